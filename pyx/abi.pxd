@@ -1,0 +1,55 @@
+# What the bindings and the per-instruction-set kernels share.
+from libc.stdint cimport int8_t, int64_t, uint64_t
+
+
+cdef enum Status:
+    OK = 0
+    NO_MEMORY = 2
+    NOT_FINITE = 3
+    BAD_SIGN = 4
+    STOPPED = 5
+
+cdef enum Dtype:
+    FLOAT64, FLOAT32, BOOL, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64, FLOAT16, LONG_DOUBLE
+
+cdef struct Column:
+    const char* data
+    Py_ssize_t stride           # bytes from one row to the next
+    int dtype
+    bint swapped                # not in the machine's byte order
+
+# Strided, a list of separate columns (a data frame), or compressed sparse columns.
+cdef struct Table:
+    Py_ssize_t n_rows, n_columns
+    Column first                # sparse: the stored entries
+    Py_ssize_t column_stride
+    const Column* columns       # or NULL
+    const Py_ssize_t* indptr    # or NULL
+    const Py_ssize_t* indices
+
+ctypedef int (*Task)(void* job, Py_ssize_t index, int worker) noexcept nogil
+
+# The threads of one call. NULL stands for the calling thread alone.
+cdef struct Team:
+    int size
+    # Run tasks 0..count-1 on at most `width` workers; return a failing task's status.
+    int (*map)(Team* team, Task task, void* job, Py_ssize_t count, int width) noexcept nogil
+    # Report finished work, and learn whether to stop.
+    bint (*tick)(Team* team, int worker, int64_t work) noexcept nogil
+
+# Draws first..first+count-1 of the streams of `seed`, or of the rows of `given`.
+cdef struct Signs:
+    uint64_t seed
+    Py_ssize_t first, count
+    const Table* given
+
+cdef enum:
+    # Rows of the array that `moments` fills, for x in [0, 1], y = 1 - x and g the row mean of x.
+    SUM_X, SUM_Y, SUM_XX, SUM_YY, SUM_XG, N_MISSING, N_OUTSIDE, N_MOMENTS
+
+cdef struct Kernels:
+    int (*rademacher)(const Table*, const Signs*, bint absolute, double* draws, int64_t* argmax,
+                      double* sums, Team*) noexcept nogil
+    int (*expand_signs)(const Signs*, Py_ssize_t n_rows, int8_t* out) noexcept nogil
+    int (*moments)(const Table*, double low, double high, const double* baseline, double* out,
+                   double* row_means, Team*) noexcept nogil

@@ -1,0 +1,40 @@
+"""The one module that Python calls: it unwraps arrays and enters the kernels of the chosen build."""
+from cpython.pycapsule cimport PyCapsule_GetPointer
+
+from abi cimport Kernels
+
+import importlib
+import os
+
+
+cdef extern from "cpu.h" nogil:
+    bint cpu_has_avx2()
+    bint cpu_has_avx512()
+
+cdef const Kernels* kernels
+cdef str chosen
+
+
+def available():
+    """The builds that this processor can run, slowest first."""
+    return ["baseline"] + ["avx2"] * cpu_has_avx2() + ["avx512"] * cpu_has_avx512()
+
+
+def select(str name):
+    global kernels, chosen
+    if name not in available():
+        raise ImportError(f"SUPREMA_ISA={name!r} cannot run here; choose one of {available()}")
+    module = importlib.import_module(f"suprema._kernels.{name}")
+    kernels = <const Kernels*>PyCapsule_GetPointer(module.capsule, "suprema.kernels")
+    chosen = name
+
+
+def selected():
+    return chosen
+
+
+select(os.environ.get("SUPREMA_ISA") or available().pop())
+
+include "bind_team.pxi"
+include "bind_table.pxi"
+include "bind_sums.pxi"

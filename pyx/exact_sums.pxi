@@ -1,0 +1,270 @@
+# Signed sums in their one defined order, so that every route gives the same bits: five rows left to
+# right, 16 such groups to a block, 256 blocks to a stage, and the stages with compensation.
+
+cdef enum:
+    STAGE = 256             # blocks; a stage of 0/1 rows fits an int16
+    DECLINED = -1           # a route does not suit this panel
+
+
+# What one worker needs in order to sum a panel of columns for some draws, and its best so far.
+cdef struct Bench:
+    const Table* table
+    const Draws* draws
+    Team* team
+    int worker
+    bint absolute
+    double scale            # a power of two, against overflow
+    SignReader reader
+    Lookahead* ahead
+    double* tile
+    double* part            # the sums of a stage, laid out [strip][draw][lane]
+    double* total           # these two only if there are several stages
+    double* carry
+    int16_t* counts
+    double* best
+    int64_t* argmax
+    double* sums            # if not NULL, all sums go here, by draw and column
+
+
+cdef struct Candidate:
+    int32_t draw, column    # within the panel
+    double reach            # its sum is at most this
+
+
+cdef inline bint several_stages(const Table* table) noexcept nogil:
+    return table.n_rows > STAGE * BLOCK
+
+
+cdef inline bint ends_stage(const Bench* bench, Py_ssize_t block) noexcept nogil:
+    return (block + 1) % STAGE == 0 or (block + 1) * BLOCK >= bench.table.n_rows
+
+
+cdef inline void add_compensated(double* total, double* carry, double part) noexcept nogil:
+    cdef double after = total[0] + part
+    cdef double taken = after - total[0]
+    carry[0] += (total[0] - (after - taken)) + (part - taken)
+    total[0] = after
+
+
+cdef void close_stage(Bench* bench, Py_ssize_t block, Py_ssize_t size) noexcept nogil:
+    """Fold `part` into the totals. After the last block it holds the whole sums."""
+    cdef Py_ssize_t k
+    cdef bint last = (block + 1) * BLOCK >= bench.table.n_rows
+    if not several_stages(bench.table):
+        return
+    if block < STAGE:
+        memset(bench.total, 0, size * 8)
+        memset(bench.carry, 0, size * 8)
+    for k in range(size):
+        add_compensated(bench.total + k, bench.carry + k, bench.part[k])
+        bench.part[k] = bench.total[k] + bench.carry[k] if last else 0
+
+
+cdef inline void offer(Bench* bench, Py_ssize_t draw, Py_ssize_t column, double value) noexcept nogil:
+    if value > bench.best[draw] or (value == bench.best[draw] and column < bench.argmax[draw]):
+        bench.best[draw] = value
+        bench.argmax[draw] = column
+
+
+cdef int offer_panel(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexcept nogil:
+    """Offer each draw's largest sum in `part`."""
+    cdef Py_ssize_t draw, strip, j, pitch = bench.draws.pitch, n_strips = ceil_div(n_columns, LANES64)
+    cdef f64v* part = <f64v*>bench.part
+    cdef f64v x, top, poison = splat_f64(0)
+    cdef double largest
+    cdef double* last
+    cdef unsigned hits
+    for draw in range(bench.draws.count):
+        last = <double*>(part + (n_strips - 1) * pitch + draw)
+        for j in range(n_columns - (n_strips - 1) * LANES64, LANES64):
+            last[j] = last[0]
+        top = splat_f64(-INFINITY)
+        for strip in range(n_strips):
+            x = part[strip * pitch + draw]
+            poison = <f64v>(<u64v>poison | <u64v>(x - x))
+            top = max_f64(top, abs_f64(x) if bench.absolute else x)
+        if bench.sums != NULL:
+            for j in range(n_columns):
+                bench.sums[draw * bench.table.n_columns + column + j] = bench.part[
+                    (j // LANES64 * pitch + draw) * LANES64 + j % LANES64]
+        largest = largest_f64(top)
+        if largest < bench.best[draw]:
+            continue
+        for strip in range(n_strips):
+            x = part[strip * pitch + draw]
+            hits = at_least_f64(abs_f64(x) if bench.absolute else x, splat_f64(largest))
+            if hits:
+                offer(bench, draw, column + strip * LANES64 + lowest_bit(hits), largest)
+                break
+    for j in range(LANES64):
+        if (<double*>&poison)[j] != 0:
+            return NOT_FINITE
+    return OK
+
+
+cdef int sum_binary(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexcept nogil:
+    """Sum a panel in byte lanes into `part`, if it holds only 0 and 1."""
+    cdef Py_ssize_t pitch = bench.draws.pitch, n_strips = ceil_div(n_columns, VECTOR)
+    cdef Py_ssize_t block, n_rows, strip, draw, k, n_narrow = ceil_div(n_columns, LANES64)
+    cdef int8_t* tile = <int8_t*>bench.tile
+    cdef const uint8_t* words
+    bench.reader.block = 0
+    for block in range(ceil_div(bench.table.n_rows, BLOCK)):
+        n_rows = min(BLOCK, bench.table.n_rows - block * BLOCK)
+        if read_tile(bench.table, block * BLOCK, n_rows, column, n_columns, tile, n_strips * VECTOR):
+            return DECLINED
+        if block == 0:
+            plan_lookahead(bench.ahead, bench.table, column, n_columns, n_strips * pitch // 8)
+        if block % STAGE == 0:
+            memset(bench.counts, 0, n_strips * pitch * VECTOR * 2)
+        words = next_signs(&bench.reader)
+        next_block(bench.ahead)
+        for strip in range(n_strips):
+            add_strip(<i8v*>tile + strip, n_strips * VECTOR, words, pitch, NULL,
+                      bench.counts + strip * pitch * VECTOR, bench.ahead)
+        if ends_stage(bench, block):
+            for k in range(n_narrow):
+                for draw in range(pitch):
+                    (<f64v*>bench.part)[k * pitch + draw] = i16_to_f64(
+                        bench.counts + (k // 8 * pitch + draw) * VECTOR + k % 8 * LANES64)
+            close_stage(bench, block, n_narrow * pitch * LANES64)
+        if stopped(bench.team, bench.worker, n_rows * n_columns * bench.draws.count):
+            return STOPPED
+    return OK
+
+
+cdef int sum_dense(Bench* bench, const Table* table, Py_ssize_t column, Py_ssize_t n_columns,
+                   bint report) noexcept nogil:
+    """Sum a panel in float64 lanes into `part`."""
+    cdef Py_ssize_t pitch = bench.draws.pitch, n_strips = ceil_div(n_columns, LANES64)
+    cdef Py_ssize_t block, n_rows, strip, k, step
+    cdef const double* tile
+    cdef const uint8_t* words
+    bench.reader.block = 0
+    plan_lookahead(bench.ahead, table, column, n_columns, n_strips * pitch // 8)
+    memset(bench.part, 0, n_strips * pitch * VECTOR)
+    for block in range(ceil_div(table.n_rows, BLOCK)):
+        n_rows = min(BLOCK, table.n_rows - block * BLOCK)
+        step = n_strips * LANES64
+        tile = bench.tile
+        if bench.scale == 1:
+            tile = view_tile(table, block * BLOCK, n_rows, column, n_columns, bench.tile, &step)
+        else:
+            read_tile(table, block * BLOCK, n_rows, column, n_columns, bench.tile, step)
+            for k in range(BLOCK * step):
+                bench.tile[k] *= bench.scale
+        words = next_signs(&bench.reader)
+        next_block(bench.ahead)
+        for strip in range(n_strips):
+            add_strip(<const f64v*>tile + strip, step * 8, words, pitch, NULL,
+                      bench.part + strip * pitch * LANES64, bench.ahead)
+        if ends_stage(bench, block):
+            close_stage(bench, block, n_strips * pitch * LANES64)
+        if stopped(bench.team, bench.worker, report * n_rows * n_columns * bench.draws.count):
+            return STOPPED
+    return OK
+
+
+cdef double[32 * 8] SIGN_FACTORS
+for _entry in range(32 * 8):
+    SIGN_FACTORS[_entry] = -1.0 if _entry // 8 >> _entry % 8 & 1 else 1.0
+
+
+cdef inline double signed_block(const double* x, Py_ssize_t step, const uint8_t* words, Py_ssize_t pitch,
+                                Py_ssize_t draw) noexcept nogil:
+    cdef double five, total = 0
+    cdef const double* factors
+    cdef Py_ssize_t group, k
+    for group in range(N_GROUPS):
+        factors = &SIGN_FACTORS[sign_code(words, pitch, draw, group)]
+        five = factors[0] * x[0]
+        for k in range(1, GROUP):
+            five = add_exact_product(five, factors[k], x[k * step])
+        total += five
+        x += GROUP * step
+    return total
+
+
+cdef int sum_candidates(Bench* bench, Py_ssize_t column, const Candidate* chosen,
+                        Py_ssize_t count) noexcept nogil:
+    """Sum and offer single (draw, column) pairs, which are sorted by column."""
+    cdef const Table* table = bench.table
+    cdef Py_ssize_t block, n_rows, k, step = 1
+    cdef const uint8_t* words
+    cdef const double* x = NULL
+    cdef Column source
+    bench.reader.block = 0
+    memset(bench.part, 0, count * 8)
+    for block in range(ceil_div(table.n_rows, BLOCK)):
+        n_rows = min(BLOCK, table.n_rows - block * BLOCK)
+        words = next_signs(&bench.reader)
+        if n_rows < BLOCK:
+            memset(bench.tile, 0, BLOCK * 8)
+        for k in range(count):
+            if k == 0 or chosen[k].column != chosen[k - 1].column:
+                source = column_of(table, column + chosen[k].column)
+                if n_rows == BLOCK and table.indptr == NULL and plain_doubles(&source):
+                    x, step = <const double*>(source.data + block * BLOCK * source.stride), source.stride // 8
+                else:
+                    read_column(table, block * BLOCK, n_rows, column + chosen[k].column, bench.tile)
+                    x, step = bench.tile, 1
+            bench.part[k] += signed_block(x, step, words, bench.draws.pitch, chosen[k].draw)
+        if ends_stage(bench, block):
+            close_stage(bench, block, count)
+        if stopped(bench.team, bench.worker, 0):
+            return STOPPED
+    for k in range(count):
+        if not isfinite(bench.part[k]):
+            return NOT_FINITE
+        offer(bench, chosen[k].draw, column + chosen[k].column,
+              fabs(bench.part[k]) if bench.absolute else bench.part[k])
+    return OK
+
+
+cdef bint holds_wide_integers(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexcept nogil:
+    """Whether a panel is all integers, whose sums float64 might round."""
+    cdef const Table* table = bench.table
+    cdef Py_ssize_t j, block, bits = 0, step = round_up(n_columns, LANES64)
+    cdef f64v top = splat_f64(0)
+    for j in range(column, column + n_columns):
+        if not is_integer(column_of(table, j).dtype):
+            return False
+        bits = max(bits, 8 * ITEMSIZE[column_of(table, j).dtype])
+    if ldexp(table.n_rows, bits) <= ldexp(1, 53):
+        return False
+    for block in range(ceil_div(table.n_rows, BLOCK)):
+        read_tile(table, block * BLOCK, min(BLOCK, table.n_rows - block * BLOCK), column, n_columns,
+                  bench.tile, step)
+        for j in range(BLOCK * step // LANES64):
+            top = max_f64(top, abs_f64((<f64v*>bench.tile)[j]))
+        if stopped(bench.team, bench.worker, 0):
+            break
+    return largest_f64(top) * table.n_rows >= ldexp(1, 53)
+
+
+cdef int sum_wide(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexcept nogil:
+    """Sum a panel of integers in 128 bits into `part`."""
+    cdef const Table* table = bench.table
+    cdef Py_ssize_t j, row, draw, k, pitch = bench.draws.pitch
+    cdef int128* totals = <int128*>bench.tile
+    cdef const uint8_t* words = NULL
+    cdef Column source
+    cdef int128 value
+    for j in range(n_columns):
+        source = column_of(table, column + j)
+        memset(totals, 0, pitch * sizeof(int128))
+        bench.reader.block = 0
+        k = 0 if table.indptr == NULL else table.indptr[column + j]
+        for row in range(table.n_rows):
+            if row % BLOCK == 0:
+                words = next_signs(&bench.reader)
+                if stopped(bench.team, bench.worker, 0):
+                    return STOPPED
+            if table.indptr == NULL or (k < table.indptr[column + j + 1] and table.indices[k] == row):
+                value = read_integer(&source, source.data + k * source.stride)
+                k += 1
+                for draw in range(pitch):
+                    totals[draw] += sign_at(words, pitch, draw, row % BLOCK) * value
+        for draw in range(pitch):
+            bench.part[(j // LANES64 * pitch + draw) * LANES64 + j % LANES64] = <double>totals[draw]
+    return OK

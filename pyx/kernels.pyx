@@ -1,0 +1,21 @@
+"""The hot loops. This module is compiled once per instruction set and holds no Python function."""
+from cpython.pycapsule cimport PyCapsule_New
+
+from abi cimport Kernels
+
+include "common.pxi"
+include "tiles.pxi"
+include "streams.pxi"
+include "signs.pxi"
+include "subset_sums.pxi"
+include "exact_sums.pxi"
+include "screen.pxi"
+include "sparse_sums.pxi"
+include "rademacher.pxi"
+include "moments.pxi"
+
+cdef Kernels exported
+exported.rademacher = rademacher
+exported.expand_signs = expand_signs
+exported.moments = moments
+capsule = PyCapsule_New(&exported, "suprema.kernels", NULL)

@@ -1,0 +1,165 @@
+# Ruling columns out in int16 lanes, with a proven error bound.
+#
+# Each row is centred, which removes offsets and whatever near-duplicate columns share. Each column
+# of each block then gets its own unit, so an outlier coarsens 80 entries and no more. No signed sum
+# of the rounded entries can overflow, and none is further from the truth than the sum of the
+# rounding errors. Where float32 cannot hold the data the bound is infinite or NaN, and the panel
+# is summed exactly instead.
+
+cdef struct Centre:
+    double* rows            # per row, padded with zeros to whole blocks
+    double* sums            # their signed sum, per draw
+    double slack            # covers float64 rounding in those sums and in the exact ones
+
+
+cdef struct Shortlist:
+    Candidate* entries
+    Py_ssize_t count        # or -1: sum the whole panel
+    Py_ssize_t capacity
+
+
+cdef double find_centre(const Table* table, double* rows) noexcept nogil:
+    """Take the median of three columns, and return the sum of its sizes."""
+    cdef double[BLOCK] a, b, c
+    cdef Py_ssize_t block, i, n_rows
+    cdef double size = 0
+    memset(rows, 0, round_up(table.n_rows, BLOCK) * 8)
+    for block in range(ceil_div(table.n_rows, BLOCK)):
+        n_rows = min(BLOCK, table.n_rows - block * BLOCK)
+        read_column(table, block * BLOCK, n_rows, 0, &a[0])
+        read_column(table, block * BLOCK, n_rows, table.n_columns // 2, &b[0])
+        read_column(table, block * BLOCK, n_rows, table.n_columns - 1, &c[0])
+        for i in range(n_rows):
+            rows[block * BLOCK + i] = max(min(a[i], b[i]), min(max(a[i], b[i]), c[i]))
+        for i in range(n_rows):
+            size += fabs(rows[block * BLOCK + i])
+    return size
+
+
+cdef inline void quantise(const double* tile, Py_ssize_t step, const double* centre, u32v* out, f32v* units,
+                          f32v* errors, float rounding) noexcept nogil:
+    """Round a block of LANES16 columns to int16, and add its error bound to `errors`."""
+    cdef f32v[2 * BLOCK] centred
+    cdef f32v[2] size, inverse, error
+    cdef u32v[2] whole
+    cdef f32v scaled, shifted, magic = splat_f32(12582912.0)    # adding 1.5 * 2^23 rounds to an integer
+    cdef const f64v* row
+    cdef Py_ssize_t i, half
+    for half in range(2):
+        size[half] = splat_f32(1e-25)       # covers underflow, and keeps the unit above zero
+        error[half] = splat_f32(rounding)
+    for i in range(BLOCK):
+        row = <const f64v*>(tile + i * step)
+        for half in range(2):
+            centred[2 * i + half] = narrow_f64(row[2 * half] - splat_f64(centre[i]),
+                                               row[2 * half + 1] - splat_f64(centre[i]))
+            size[half] += abs_f32(centred[2 * i + half])
+    for half in range(2):
+        inverse[half] = splat_f32(32700) / size[half]       # rounding adds at most BLOCK / 2
+    for i in range(BLOCK):
+        for half in range(2):
+            scaled = centred[2 * i + half] * inverse[half]
+            shifted = scaled + magic
+            error[half] += abs_f32(scaled - (shifted - magic))
+            whole[half] = <u32v>shifted
+        out[i] = (whole[0] & 0xFFFFU) | (whole[1] << 16)
+    for half in range(2):
+        size[half] = size[half] / splat_f32(32700)
+        errors[half] += error[half] * size[half]
+        units[half] = size[half] * splat_f32(1.0 / 65536)
+
+
+cdef int screen(Bench* bench, const Centre* centre, Py_ssize_t column, Py_ssize_t n_columns, double* floor,
+                Shortlist* shortlist) noexcept nogil:
+    """List the pairs whose sums may reach `floor`, a lower bound per draw that this raises."""
+    cdef const Table* table = bench.table
+    cdef Py_ssize_t pitch = bench.draws.pitch, n_strips = ceil_div(n_columns, LANES16)
+    cdef Py_ssize_t block, n_rows, strip, step, n_blocks = ceil_div(table.n_rows, BLOCK)
+    cdef float[PANEL] errors
+    cdef u32v[BLOCK] rounded
+    cdef f32v[2] units
+    cdef const double* tile
+    cdef const uint8_t* words
+    # A float32 operation on a block's sum errs by at most 32767 * 2^-24 < 0.002 units. There are under 20
+    # of them, and one more for each block that is added afterwards. Summing the errors rounds too.
+    cdef float rounding = 0.1 + 0.0025 * n_blocks
+    bench.reader.block = 0
+    plan_lookahead(bench.ahead, table, column, n_columns, n_strips * pitch // 8)
+    memset(errors, 0, sizeof(errors))
+    memset(bench.part, 0, n_strips * pitch * 2 * VECTOR)
+    for block in range(n_blocks):
+        n_rows = min(BLOCK, table.n_rows - block * BLOCK)
+        words = next_signs(&bench.reader)
+        next_block(bench.ahead)
+        for strip in range(n_strips):
+            step = LANES16
+            tile = view_tile(table, block * BLOCK, n_rows, column + strip * LANES16,
+                             min(LANES16, n_columns - strip * LANES16), bench.tile, &step)
+            quantise(tile, step, centre.rows + block * BLOCK, rounded, units, <f32v*>errors + 2 * strip, rounding)
+            add_strip(<i16v*>rounded, VECTOR, words, pitch, units, <f32v*>bench.part + 2 * strip * pitch,
+                      bench.ahead)
+        if stopped(bench.team, bench.worker, n_rows * n_columns * bench.draws.count):
+            return STOPPED
+    shortlist.count = list_candidates(bench, centre, n_columns, errors, floor, shortlist)
+    return OK
+
+
+cdef Py_ssize_t list_candidates(Bench* bench, const Centre* centre, Py_ssize_t n_columns, float* errors,
+                                double* floor, Shortlist* shortlist) noexcept nogil:
+    cdef Py_ssize_t draw, k, j, count = 0, pitch = bench.draws.pitch, n_vectors = ceil_div(n_columns, LANES32)
+    cdef float[PANEL] penalty
+    cdef const f32v* sums
+    cdef f32v x, sure, negated
+    cdef double offset, reach, up, down
+    cdef unsigned hits
+    for j in range(n_vectors * LANES32):
+        if j < n_columns and not errors[j] < 1e30:
+            return -1
+        penalty[j] = errors[j] if j < n_columns else INFINITY
+    for draw in range(bench.draws.count):
+        sums = <const f32v*>bench.part + 2 * draw
+        sure = negated = splat_f32(-INFINITY)
+        for k in range(n_vectors):
+            x = sums[(k >> 1) * 2 * pitch + (k & 1)]
+            sure = max_f32(x - (<f32v*>penalty)[k], sure)
+            negated = max_f32(-x - (<f32v*>penalty)[k], negated)
+        offset = centre.sums[draw]
+        floor[draw] = max(floor[draw], largest_f32(sure) + offset - centre.slack)
+        if bench.absolute:
+            floor[draw] = max(floor[draw], largest_f32(negated) - offset - centre.slack)
+        up = floor[draw] - offset - centre.slack
+        down = floor[draw] + offset - centre.slack if bench.absolute else INFINITY
+        for k in range(n_vectors):
+            # Rounding to float32 is monotone, so it cannot hide a pair.
+            x = sums[(k >> 1) * 2 * pitch + (k & 1)]
+            hits = (at_least_f32(x + (<f32v*>errors)[k], splat_f32(<float>up))
+                    | at_least_f32((<f32v*>errors)[k] - x, splat_f32(<float>down)))
+            while hits:
+                j = k * LANES32 + lowest_bit(hits)
+                hits &= hits - 1
+                if j >= n_columns:
+                    break
+                if count == shortlist.capacity:
+                    return -1
+                reach = (<const float*>(sums + (k >> 1) * 2 * pitch))[j % LANES16] + offset
+                reach = (fabs(reach) if bench.absolute else reach) + errors[j] + centre.slack
+                shortlist.entries[count] = Candidate(<int32_t>draw, <int32_t>j, reach)
+                count += 1
+    return count
+
+
+cdef Py_ssize_t survivors(const Shortlist* shortlist, const double* floor, Candidate* out) noexcept nogil:
+    """The candidates that reach the final `floor`, sorted by column."""
+    cdef Py_ssize_t[PANEL + 1] start
+    cdef Py_ssize_t k
+    cdef const Candidate* entries = shortlist.entries
+    memset(start, 0, sizeof(start))
+    for k in range(shortlist.count):
+        start[entries[k].column + 1] += entries[k].reach >= floor[entries[k].draw]
+    for k in range(PANEL):
+        start[k + 1] += start[k]
+    for k in range(shortlist.count):
+        if entries[k].reach >= floor[entries[k].draw]:
+            out[start[entries[k].column]] = entries[k]
+            start[entries[k].column] += 1
+    return start[PANEL]

@@ -1,0 +1,181 @@
+/* Vector types of the build's own width, and the primitives that C operators do not cover. */
+#ifndef SUPREMA_SIMD_H
+#define SUPREMA_SIMD_H
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+#if defined(__AVX512F__)
+#define VECTOR 64
+#define X86(name) _mm512_##name
+#elif defined(__AVX2__)
+#define VECTOR 32
+#define X86(name) _mm256_##name
+#else
+#define VECTOR 16
+#if defined(__x86_64__)
+#define X86(name) _mm_##name
+#endif
+#endif
+enum { LANES64 = VECTOR / 8, LANES32 = VECTOR / 4, LANES16 = VECTOR / 2 };
+
+/* Alignment 1: any address may be read as a vector. */
+#define VECTOR_OF(type, name, bytes) typedef type name __attribute__((vector_size(bytes), aligned(1)))
+VECTOR_OF(double, f64v, VECTOR);
+VECTOR_OF(float, f32v, VECTOR);
+VECTOR_OF(uint64_t, u64v, VECTOR);
+VECTOR_OF(int64_t, i64v, VECTOR);
+VECTOR_OF(uint32_t, u32v, VECTOR);
+VECTOR_OF(int32_t, i32v, VECTOR);
+VECTOR_OF(int16_t, i16v, VECTOR);
+VECTOR_OF(int8_t, i8v, VECTOR);
+VECTOR_OF(float, f32h, VECTOR / 2);
+VECTOR_OF(int8_t, i8x16, 16);
+typedef __int128 int128;
+
+#define PRIMITIVE static inline __attribute__((always_inline))
+#define prefetch(address) __builtin_prefetch(address, 0, 2)
+#define aligned64(address) ((char *)(((uintptr_t)(address) + 63) & ~(uintptr_t)63))
+#define lowest_bit(bits) __builtin_ctzll(bits)
+
+/* Subtracting zero keeps every value, -0.0 too, so these compile to one broadcast. */
+#define splat_f64(x) ((double)(x) - (f64v){0})
+#define splat_f32(x) ((float)(x) - (f32v){0})
+#define splat_u64(x) ((uint64_t)(x) - (u64v){0})
+#define splat_u32(x) ((uint32_t)(x) - (u32v){0})
+#define splat_i16(x) ((int16_t)(x) - (i16v){0})
+#define abs_f64(x) ((f64v)((u64v)(x) & 0x7FFFFFFFFFFFFFFFu))
+#define abs_f32(x) ((f32v)((u32v)(x) & 0x7FFFFFFFu))
+#define int_to_f32(x) __builtin_convertvector((i32v)(x), f32v)
+
+#if VECTOR == 64
+#define ZIP64(k) k, k + 8, k + 1, k + 9, k + 2, k + 10, k + 3, k + 11
+#define ALL32 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+#elif VECTOR == 32
+#define ZIP64(k) k, k + 4, k + 1, k + 5
+#define ALL32 0, 1, 2, 3, 4, 5, 6, 7
+#else
+#define ZIP64(k) k, k + 2
+#define ALL32 0, 1, 2, 3
+#endif
+#define ZIP8(k) k, k + 16, k + 1, k + 17, k + 2, k + 18, k + 3, k + 19, \
+    k + 4, k + 20, k + 5, k + 21, k + 6, k + 22, k + 7, k + 23
+#define zip_low_f64(a, b) __builtin_shufflevector(a, b, ZIP64(0))
+#define zip_high_f64(a, b) __builtin_shufflevector(a, b, ZIP64(VECTOR / 16))
+#define zip_low_i8(a, b) __builtin_shufflevector(a, b, ZIP8(0))
+#define zip_high_i8(a, b) __builtin_shufflevector(a, b, ZIP8(8))
+
+PRIMITIVE f32v narrow_f64(f64v a, f64v b) {
+    return __builtin_shufflevector(__builtin_convertvector(a, f32h), __builtin_convertvector(b, f32h), ALL32);
+}
+
+PRIMITIVE i16v widen_i8(i8v x, int half) {
+#if VECTOR == 64
+    return (i16v)_mm512_cvtepi8_epi16(half ? _mm512_extracti64x4_epi64((__m512i)x, 1) : _mm512_castsi512_si256((__m512i)x));
+#elif VECTOR == 32
+    return (i16v)_mm256_cvtepi8_epi16(half ? _mm256_extracti128_si256((__m256i)x, 1) : _mm256_castsi256_si128((__m256i)x));
+#else
+    return (i16v)(half ? zip_high_i8(x, x) : zip_low_i8(x, x)) >> 8;
+#endif
+}
+
+#define CHOOSE(mask, a, b) (((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b)))
+#if VECTOR == 64
+#define WHERE(a, operator, code, b, yes, no) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, code), no, yes)
+#elif VECTOR == 32
+#define WHERE(a, operator, code, b, yes, no) _mm256_blendv_pd(no, yes, _mm256_cmp_pd(a, b, code))
+#else
+#define WHERE(a, operator, code, b, yes, no) (f64v)CHOOSE(a operator b, yes, no)
+#endif
+PRIMITIVE f64v where_less(f64v a, f64v b, f64v yes, f64v no) { return WHERE(a, <, _CMP_LT_OQ, b, yes, no); }
+PRIMITIVE f64v where_equal(f64v a, f64v b, f64v yes, f64v no) { return WHERE(a, ==, _CMP_EQ_OQ, b, yes, no); }
+
+/* max and min return b where either is NaN. */
+#ifdef X86
+#define max_f64(a, b) ((f64v)X86(max_pd)(a, b))
+#define min_f64(a, b) ((f64v)X86(min_pd)(a, b))
+#define max_f32(a, b) ((f32v)X86(max_ps)(a, b))
+#else
+PRIMITIVE f64v max_f64(f64v a, f64v b) { return (f64v)CHOOSE(a > b, a, b); }
+PRIMITIVE f64v min_f64(f64v a, f64v b) { return (f64v)CHOOSE(a < b, a, b); }
+PRIMITIVE f32v max_f32(f32v a, f32v b) { return (f32v)CHOOSE(a > b, a, b); }
+#endif
+
+/* Bit k of the result is the top bit of lane k. */
+PRIMITIVE unsigned top_bits(u64v x) {
+#if VECTOR == 64
+    return _mm512_movepi64_mask((__m512i)x);
+#elif defined(X86)
+    return X86(movemask_pd)((f64v)x);
+#else
+    return x[0] >> 63 | x[1] >> 63 << 1;
+#endif
+}
+
+/* The top bit of lane k is bit k of `bits`; the other bits are clear. */
+PRIMITIVE u64v from_top_bits(unsigned bits) {
+#if VECTOR == 64
+    return (u64v)_mm512_maskz_mov_epi64(bits, _mm512_set1_epi64(INT64_MIN));
+#elif VECTOR == 32
+    return splat_u64(bits) << (u64v){63, 62, 61, 60} & 0x8000000000000000u;
+#else
+    return (u64v){(uint64_t)bits << 63, (uint64_t)(bits >> 1) << 63};
+#endif
+}
+
+/* Bit k of the result says whether a >= b in lane k. */
+#if VECTOR == 64
+#define at_least_f64(a, b) ((unsigned)_mm512_cmp_pd_mask(a, b, _CMP_GE_OQ))
+#define at_least_f32(a, b) ((unsigned)_mm512_cmp_ps_mask(a, b, _CMP_GE_OQ))
+#else
+#define at_least_f64(a, b) top_bits((u64v)((a) >= (b)))
+PRIMITIVE unsigned at_least_f32(f32v a, f32v b) {
+#ifdef X86
+    return X86(movemask_ps)((f32v)(a >= b));
+#else
+    i32v bits = (a >= b) & (i32v){1, 2, 4, 8};
+    return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
+}
+#endif
+
+PRIMITIVE f64v i16_to_f64(const int16_t *x) {
+#if VECTOR == 64
+    return _mm512_cvtepi32_pd(_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)x)));
+#elif VECTOR == 32
+    return _mm256_cvtepi32_pd(_mm_cvtepi16_epi32(_mm_loadl_epi64((const __m128i *)x)));
+#else
+    return (f64v){x[0], x[1]};
+#endif
+}
+
+/* c + a * b, for products that are exact, so that fusing changes no bit. */
+#if defined(__FMA__) || defined(__aarch64__)
+#define add_exact_product(c, a, b) __builtin_fma(a, b, c)
+#else
+#define add_exact_product(c, a, b) ((c) + (a) * (b))
+#endif
+
+PRIMITIVE float largest_f32(f32v x) {
+#if VECTOR == 64
+    return _mm512_reduce_max_ps(x);
+#else
+    float top = x[0];
+    for (int k = 1; k < LANES32; k++) top = x[k] > top ? x[k] : top;
+    return top;
+#endif
+}
+
+PRIMITIVE double largest_f64(f64v x) {
+#if VECTOR == 64
+    return _mm512_reduce_max_pd(x);
+#else
+    double top = x[0];
+    for (int k = 1; k < LANES64; k++) top = x[k] > top ? x[k] : top;
+    return top;
+#endif
+}
+
+#endif

@@ -1,0 +1,50 @@
+# Cython sees each vector as a scalar of its lane type, so operators pass straight through to C.
+# A cast between vector types keeps the bits.
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
+
+
+cdef extern from "simd.h" nogil:
+    enum:
+        VECTOR, LANES64, LANES32, LANES16
+
+    ctypedef double f64v
+    ctypedef float f32v
+    ctypedef uint64_t u64v
+    ctypedef int64_t i64v
+    ctypedef uint32_t u32v
+    ctypedef int32_t i32v
+    ctypedef int16_t i16v
+    ctypedef int8_t i8v
+    ctypedef int8_t i8x16
+    ctypedef long long int128
+
+    void prefetch(const void*)
+    char* aligned64(void*)
+    f64v splat_f64(double)
+    f32v splat_f32(float)
+    u64v splat_u64(uint64_t)
+    u32v splat_u32(uint32_t)
+    i16v splat_i16(int)
+    f64v abs_f64(f64v)
+    f32v abs_f32(f32v)
+    f32v int_to_f32(u32v)
+    f64v zip_low_f64(f64v, f64v)
+    f64v zip_high_f64(f64v, f64v)
+    i8x16 zip_low_i8(i8x16, i8x16)
+    i8x16 zip_high_i8(i8x16, i8x16)
+    f32v narrow_f64(f64v, f64v)
+    i16v widen_i8(i8v, int half)
+    f64v max_f64(f64v, f64v)
+    f64v min_f64(f64v, f64v)
+    f32v max_f32(f32v, f32v)
+    unsigned top_bits(u64v)
+    u64v from_top_bits(unsigned)
+    float largest_f32(f32v)
+    double largest_f64(f64v)
+    unsigned at_least_f64(f64v, f64v)
+    unsigned at_least_f32(f32v, f32v)
+    f64v i16_to_f64(const int16_t*)
+    double add_exact_product(double c, double a, double b)
+    int lowest_bit(uint64_t)
+    f64v where_less(f64v a, f64v b, f64v yes, f64v no)
+    f64v where_equal(f64v a, f64v b, f64v yes, f64v no)

@@ -1,0 +1,56 @@
+"""Build the kernels once per instruction set, and the bindings for the baseline alone."""
+
+import os
+import platform
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+AVX2 = ["-mavx2", "-mfma", "-mbmi2", "-mpopcnt"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
+BUILDS: dict[str, list[str]] = {"baseline": []}
+if platform.machine() == "x86_64":
+    BUILDS |= {"avx2": AVX2, "avx512": AVX512}
+
+# SUPREMA_CHECKED=1 turns on Cython's bounds checks, ASan and UBSan.
+CHECKED = os.environ.get("SUPREMA_CHECKED") == "1"
+SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
+# Without contraction every instruction set rounds alike.
+FLAGS = ["-O1" if CHECKED else "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
+
+
+def extension(name: str, source: str, flags: list[str]) -> list[Extension]:
+    module = Extension(
+        f"suprema._kernels.{name}",
+        [source],
+        include_dirs=["pyx", "src/suprema/include"],
+        depends=[str(header) for header in Path("pyx").glob("*.h")],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+        extra_compile_args=[*FLAGS, "-fno-strict-aliasing", *SANITIZE, *flags],
+        extra_link_args=SANITIZE,
+    )
+    return cythonize(
+        module,
+        build_dir=f"build/cython/{name}{'-checked' if CHECKED else ''}",
+        include_path=["src", "pyx"],
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "cpow": True,
+        },
+    )
+
+
+modules = extension("bindings", "pyx/bindings.pyx", []) + extension("scalars", "pyx/scalars.pyx", [])
+for build, options in BUILDS.items():
+    modules += extension(build, "pyx/kernels.pyx", options)
+
+setup(
+    ext_modules=modules,
+    options={"build_ext": {"parallel": os.cpu_count()}, "bdist_wheel": {"py_limited_api": "cp311"}},
+)

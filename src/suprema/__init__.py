@@ -1,0 +1,26 @@
+"""Concentration inequalities, with the hot loops in Cython."""
+
+from . import certify, complexity
+from ._kernels import bindings as _bindings
+from .certify import mean_interval, simultaneous_bounds, uniform_deviation
+from .complexity import rademacher
+
+__version__ = "0.1.0"
+__all__ = [
+    "certify",
+    "complexity",
+    "instruction_set",
+    "mean_interval",
+    "rademacher",
+    "simultaneous_bounds",
+    "uniform_deviation",
+]
+
+
+def instruction_set() -> str:
+    """The build of the kernels in use. The environment variable SUPREMA_ISA forces one.
+
+    >>> instruction_set() in ("baseline", "avx2", "avx512")
+    True
+    """
+    return _bindings.selected()

@@ -1,0 +1,1 @@
+"""What every verb shares: input checking, random streams, scheduling and display."""

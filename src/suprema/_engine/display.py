@@ -1,0 +1,80 @@
+"""How results print, in a terminal and in a notebook."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+SHOWN_ROWS = 12
+
+
+@dataclass
+class Report:
+    title: str
+    rows: Sequence[Sequence[Any]]
+    header: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+
+def text(value: Any) -> str:
+    """One line, with control characters spelled out."""
+    if isinstance(value, float | np.floating):
+        return f"{value:.6g}"
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        return f"{value:,}"
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def name_of(names: Sequence[Hashable] | None, j: int) -> str:
+    name = text(str(j if names is None else names[j]))
+    return name if len(name) <= 60 else name[:57] + "..."
+
+
+def elided(order: Sequence[int] | np.ndarray[Any, Any], row: Callable[[int], Sequence[Any]]) -> list[Sequence[Any]]:
+    """The rows for `order`, or its two ends if it is long."""
+    if len(order) <= SHOWN_ROWS:
+        return [row(j) for j in order]
+    head, tail = [row(j) for j in order[: SHOWN_ROWS - 4]], [row(j) for j in order[-3:]]
+    return [*head, [f"({len(order) - SHOWN_ROWS + 1:,} more)"] + ["..."] * (len(head[0]) - 1), *tail]
+
+
+def frame(columns: Mapping[str, Any], index: Sequence[Hashable] | None = None) -> Any:
+    try:
+        import pandas
+    except ImportError as error:
+        raise ImportError("to_frame needs pandas; install it with: pip install pandas") from error
+    return pandas.DataFrame(dict(columns), index=None if index is None else pandas.Index(list(index)))
+
+
+class Printable:
+    """A result that describes itself through `_report`."""
+
+    def _report(self) -> Report:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        import textwrap
+
+        report = self._report()
+        rows = [[text(cell) for cell in row] for row in [report.header, *report.rows] if row]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [text(report.title)]
+        for first, *rest in rows:
+            cells = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
+            lines.append("  ".join(["", first.ljust(widths[0]), *cells]).rstrip())
+        return "\n".join([*lines, *(textwrap.fill(text(note), 100) for note in report.notes)])
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        def tag(name: str, value: Any) -> str:
+            # A dollar sign in an element of its own cannot open a notebook's maths mode.
+            return f"<{name}>{escape(text(value)).replace('$', '<span>$</span>')}</{name}>"
+
+        report = self._report()
+        rows = ["".join(tag("th", cell) for cell in report.header)] if report.header else []
+        rows += ["".join(tag("td", cell) for cell in row) for row in report.rows]
+        table = "".join(f"<tr>{row}</tr>" for row in rows)
+        notes = "".join(f"<br>{tag('small', note)}" for note in report.notes)
+        return f"<div>{tag('b', report.title)}<table>{table}</table>{notes}</div>"

@@ -1,0 +1,135 @@
+"""Who does the work: this thread, a pool of threads, or a user's executor."""
+
+import importlib
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from .._kernels.bindings import Crew
+from . import checks
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+T = TypeVar("T")
+
+MAX_THREADS = 256
+WORTH_A_THREAD = 2e-4  # seconds
+IN_FLIGHT_BYTES = 2**30
+IN_FLIGHT_TASKS = 512
+
+_pool: "Executor | None" = None
+_pool_lock = threading.Lock()
+
+
+def _forget_pool() -> None:
+    global _pool, _pool_lock
+    _pool, _pool_lock = None, threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_pool)
+
+
+def _submit(function: Callable[..., T], *arguments: Any) -> "Future[T]":
+    global _pool
+    with _pool_lock:
+        if _pool is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            _pool = ThreadPoolExecutor(MAX_THREADS, "suprema")
+    return _pool.submit(function, *arguments)
+
+
+def default_workers() -> int:
+    """The cores that this process may use, capped by OMP_NUM_THREADS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
+
+
+def optional(module: str, extra: str) -> ModuleType:
+    """Import a package that belongs to an extra."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'this needs {module}; install it from the suprema checkout with: pip install ".[{extra}]"'
+        ) from error
+
+
+class Schedule:
+    """The `workers`, `executor` and `progress` of one call."""
+
+    def __init__(self, workers: int | None = None, executor: "Executor | None" = None, progress: bool = False):
+        self.workers = None if workers is None else min(checks.count("workers", workers), MAX_THREADS)
+        if executor is not None and not callable(getattr(executor, "submit", None)):
+            raise TypeError(f"executor must be a concurrent.futures.Executor or a dask Client, not {executor!r:.60}")
+        self.executor = executor
+        self.progress = checks.flag("progress", progress)
+
+    def job(self, work: float, seconds: float) -> "Job":
+        """Start a job of `work` units, which one thread would finish in roughly `seconds`."""
+        return Job(self, work, seconds)
+
+
+class Job:
+    """A context that owns the threads and the progress bar of some kernel calls."""
+
+    def __init__(self, schedule: Schedule, work: float, seconds: float):
+        self.schedule, self.work = schedule, work
+        self.threads = 1
+        if seconds > 2 * WORTH_A_THREAD:
+            self.threads = min(schedule.workers or default_workers(), int(seconds / WORTH_A_THREAD))
+        self.bar = None
+        if schedule.progress:
+            bar_format = "{l_bar}{bar}| {elapsed}<{remaining}"
+            self.bar = optional("tqdm.auto", "progress").tqdm(total=work, desc="suprema", bar_format=bar_format)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if self.bar is not None:
+            if error_type is None:
+                self.advance(self.work)
+            self.bar.close()
+
+    def advance(self, work: float) -> None:
+        if self.bar is not None:
+            self.bar.update(min(work, self.work - self.bar.n))
+
+    def crew(self) -> Crew:
+        if self.bar is None:
+            return Crew(self.threads, _submit, None)
+        bar, start = self.bar, self.bar.n
+        return Crew(self.threads, _submit, lambda done: self.advance(start + done - bar.n))
+
+    def remote(self, function: Callable[..., T], tasks: Iterable[tuple[float, int, tuple[Any, ...]]]) -> Iterator[T]:
+        """Yield `function(*arguments)` in order for each `(work, bytes, arguments)`, from the executor."""
+        executor = self.schedule.executor
+        assert executor is not None
+        pending: deque[tuple[float, int, Future[T]]] = deque()
+        held = 0
+
+        def collect() -> T:
+            nonlocal held
+            result = pending[0][2].result()
+            work, size, _ = pending.popleft()
+            held -= size
+            self.advance(work)
+            return result
+
+        try:
+            for work, size, arguments in tasks:
+                pending.append((work, size, executor.submit(function, *arguments)))
+                held += size
+                while len(pending) >= IN_FLIGHT_TASKS or (held > IN_FLIGHT_BYTES and len(pending) > 2):
+                    yield collect()
+            while pending:
+                yield collect()
+        finally:
+            for _, _, future in pending:
+                future.cancel()

@@ -1,0 +1,224 @@
+"""Users' tables, in whatever container, as something the kernels can read in place."""
+
+import math
+import sys
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._kernels.bindings import Source
+from .checks import Floats
+
+MAX_ROWS = 2**40
+SMALL = 2**20  # entries that may be copied at once
+
+
+@dataclass
+class Table:
+    """`data` is a 2-D array, a list of columns or a CSC matrix. A missing entry is NaN.
+
+    `kinds` has NumPy's kind letter for the type that the user declared: one for all, or one per column.
+    """
+
+    argument: str
+    data: Any
+    shape: tuple[int, int]
+    kinds: str
+    names: tuple[Hashable, ...] | None = None
+    flat: bool = False
+
+    @property
+    def sparse(self) -> bool:
+        return not isinstance(self.data, np.ndarray | list)
+
+    def source(self) -> Source:
+        data = self.data
+        if isinstance(data, np.ndarray):
+            return Source.strided(data)
+        if isinstance(data, list):
+            return Source.of_columns(data)
+        return Source.sparse(self.shape[0], data.data, *(i.astype(np.intp, copy=False) for i in (data.indices, data.indptr)))
+
+    def take(self, columns: slice | NDArray[np.intp]) -> "Table":
+        """Some columns, without their names. A slice of dense data is a view."""
+        chosen = range(self.shape[1])[columns] if isinstance(columns, slice) else columns
+        data = [self.data[j] for j in chosen] if isinstance(self.data, list) else self.data[:, columns]
+        kinds = self.kinds if len(self.kinds) == 1 else "".join(self.kinds[j] for j in chosen)
+        return Table(self.argument, data, (self.shape[0], len(chosen)), kinds)
+
+    def dense(self, rows: slice = slice(None)) -> Floats:
+        """Some rows as float64; possibly the caller's own memory."""
+        if isinstance(self.data, list):
+            return np.array([column[rows] for column in self.data], dtype=np.float64).T
+        return np.asarray(self.data[rows].toarray() if self.sparse else self.data[rows], dtype=np.float64)
+
+    def column(self, j: int) -> Floats:
+        return self.take(slice(j, j + 1)).dense()[:, 0]
+
+    def bands(self) -> Iterator[tuple[int, Floats]]:
+        """Each run of rows that is small enough to copy, and where it starts."""
+        step = max(1, SMALL // self.shape[1])
+        for start in range(0, self.shape[0], step):
+            yield start, self.dense(slice(start, start + step))
+
+    def label(self, j: int) -> str:
+        return f"column {j}" if self.names is None else f"column {j} ({self.names[j]!r})"
+
+    def refuse(
+        self, low: float = -math.inf, high: float = math.inf, *, gaps: bool = False, binary: bool = False,
+        gap_cure: str = "drop or fill it",
+    ) -> NoReturn:  # fmt: skip
+        """Raise for the first bad entry, once a kernel has found that there is one."""
+
+        def is_bad(x: Floats) -> NDArray[np.bool_]:
+            good = (x == 0) | (x == 1) if binary else np.isfinite(x) & (x >= low) & (x <= high)
+            return ~(good | np.isnan(x)) if gaps else ~good
+
+        row, column, value = self._first(is_bad, zero_is_bad=not low <= 0 <= high)
+        place = f"row {row}" if self.flat else f"row {row}, {self.label(column)}"
+        if math.isnan(value):
+            raise ValueError(f"{self.argument} has a NaN or missing entry at {place}; {gap_cure}")
+        if math.isinf(value):
+            raise ValueError(f"{self.argument} has an infinite entry ({value}) at {place}; drop or replace it")
+        if binary:
+            raise ValueError(
+                f'{self.argument} has {value!r} at {place}, but support="binary" allows only 0 and 1; '
+                "pass support=(low, high) instead"
+            )
+        raise ValueError(
+            f"{self.argument} has {value!r} at {place}, outside the support ({low:g}, {high:g}); "
+            "pass the population's known range as support=(low, high)"
+        )
+
+    def _first(self, is_bad: Any, zero_is_bad: bool) -> tuple[int, int, float]:
+        if self.sparse and not zero_is_bad:
+            stored = self.data.tocsr().tocoo()
+            k = np.argmax(is_bad(stored.data.astype(np.float64)))
+            return int(stored.row[k]), int(stored.col[k]), float(stored.data[k])
+        with np.errstate(over="ignore"):
+            for start, band in self.bands():
+                bad = is_bad(band)
+                if bad.any():
+                    row, column = divmod(int(np.argmax(bad)), self.shape[1])
+                    return start + row, column, float(band[row, column])
+        raise ValueError(f"{self.argument} changed while it was being read, or its sums overflow")
+
+
+def as_table(values: Any, argument: str = "values") -> Table:
+    """Check the shape and type of `values`. The kernels check the entries as they read them."""
+    if isinstance(values, Table):
+        return values
+    if type(values) is np.ndarray:
+        table = _from_array(values, argument)
+    elif _is(values, "pandas", "DataFrame"):
+        table = _from_pandas(values, argument)
+    elif _is(values, "polars", "DataFrame"):
+        table = _from_series(values.get_columns(), tuple(values.columns), argument)
+    elif _is(values, "pandas", "Series") or _is(values, "polars", "Series"):
+        table = _from_series([values], None if values.name in (None, "") else (values.name,), argument)
+        table.flat = True
+    elif _is(values, "scipy.sparse", "sparray") or _is(values, "scipy.sparse", "spmatrix"):
+        table = _from_sparse(values, argument)
+    else:
+        table = _from_array(values, argument)
+    if 0 in table.shape:
+        raise ValueError(f"{argument} is empty (shape {table.shape}); it needs at least one row and one column")
+    if max(table.shape) > MAX_ROWS:
+        raise ValueError(f"{argument} has shape {table.shape}; the limit is 2**40 rows or columns")
+    return table
+
+
+def _is(value: Any, module: str, name: str) -> bool:
+    """An isinstance test that imports nothing."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _real(array: NDArray[Any], argument: str, first_column: str | None = None) -> NDArray[Any]:
+    """`array` if its dtype is real or bool. Python objects are converted, None to NaN."""
+    if array.dtype.kind in "biuf" or array.size == 0:
+        return array if array.size else np.empty(array.shape)
+    at = 0
+    if array.dtype.kind == "O":
+        entries = array.ravel().tolist()
+        missing = getattr(sys.modules.get("pandas"), "NA", None)
+        for at, entry in enumerate(entries):
+            if entry is None or entry is missing:
+                entries[at] = math.nan
+            elif isinstance(entry, str | complex | np.ndarray) or not hasattr(entry, "__float__"):
+                break
+        else:
+            converted = np.array(entries).reshape(array.shape)
+            return converted if converted.dtype.kind != "O" else converted.astype(np.float64)
+    row, column = divmod(at, array.size // len(array))
+    raise TypeError(
+        f"{argument} must hold real numbers or bools, but has {array.flat[at]!r:.40} at row {row}, "
+        f"{first_column or f'column {column}'}; drop that column or convert it to numbers"
+    )
+
+
+def _from_array(values: Any, argument: str) -> Table:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{argument} must be rectangular, with equally long rows: {error}") from None
+    if array.ndim not in (1, 2):
+        raise (TypeError if array.ndim == 0 and array.dtype.kind in "OUS" else ValueError)(
+            f"{argument} must be 1-D or 2-D, (n_samples, n_functions), but this "
+            f"{type(values).__name__} has {array.ndim} dimensions"
+        )
+    if array.dtype.kind in "US" and isinstance(values, list | tuple):
+        array = np.array(values, dtype=object)  # to tell which entry is the text
+    array = _real(array, argument)
+    kind = array.dtype.kind
+    if _is(values, "numpy.ma", "MaskedArray") and np.ma.is_masked(values):
+        array = np.where(values.mask, np.nan, array)
+    flat = array.ndim == 1
+    array = array[:, None] if flat else array
+    return Table(argument, array, (array.shape[0], array.shape[1]), kind, flat=flat)
+
+
+def _from_pandas(frame: Any, argument: str) -> Table:
+    names = tuple(frame.columns.tolist())
+    dtypes = set(frame.dtypes.tolist())
+    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
+        # `to_numpy` is a view exactly when the frame is stored as one block.
+        if frame.size <= SMALL or np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy()):
+            return Table(argument, frame.to_numpy(), frame.shape, dtype.kind, names)
+    return _from_series([series for _, series in frame.items()], names, argument)
+
+
+def _from_series(columns: list[Any], names: tuple[Hashable, ...] | None, argument: str) -> Table:
+    arrays, kinds = [], []
+    for j, series in enumerate(columns):
+        array = series.to_numpy()
+        if array.dtype.kind not in "biuf":
+            array = _real(array, argument, f"column {j} ({series.name!r})")
+        kind = array.dtype.kind
+        if kind == "f":  # gaps turn bools and integers into floats
+            dtype = series.dtype
+            if _is(series, "polars", "Series"):
+                kind = "b" if dtype.to_python() is bool else "i" if dtype.is_integer() else "f"
+            elif dtype.kind in "biu":
+                kind = dtype.kind
+        arrays.append(array)
+        kinds.append(kind)
+    declared = kinds[0] if len(set(kinds)) == 1 else "".join(kinds)
+    data = arrays[0][:, None] if len(arrays) == 1 else arrays
+    return Table(argument, data, (len(arrays[0]) if arrays else 0, len(arrays)), declared, names)
+
+
+def _from_sparse(matrix: Any, argument: str) -> Table:
+    from scipy.sparse import csc_array
+
+    if matrix.dtype.kind not in "biuf":
+        raise TypeError(f"{argument} must hold real numbers or bools, not {matrix.dtype}")
+    flat = matrix.ndim == 1
+    columns = csc_array(matrix.reshape(-1, 1) if flat else matrix)
+    columns.check_format()
+    if not columns.has_canonical_format:
+        columns = columns.copy()
+        columns.sum_duplicates()
+    return Table(argument, columns, columns.shape, columns.dtype.kind, flat=flat)

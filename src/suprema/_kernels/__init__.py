@@ -1,0 +1,1 @@
+"""The compiled modules: one per instruction set, and the bindings that choose among them."""

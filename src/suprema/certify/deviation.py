@@ -1,0 +1,99 @@
+"""One number that bounds the deviation of a whole class."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._engine import checks
+from .._engine.checks import Seed, Side, Support
+from .._engine.display import Printable, Report
+from .._engine.moments import moments
+from .._engine.schedule import Schedule
+from .._engine.signs import Signs
+from .._engine.table import as_table
+from .results import FINITE_SAMPLE, assumptions
+from .simultaneous import simultaneous_bounds
+from .widths import Complexity
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Deviation(Printable):
+    """`value` is the sum of `terms`, kept between 0 and the width of the support."""
+
+    value: float
+    method: str
+    terms: dict[str, float]
+    alpha: float
+    side: str
+    notes: tuple[str, ...]
+    guarantee: str = FINITE_SAMPLE
+
+    def _report(self) -> Report:
+        gap = {"upper": "(Ef - mean f)", "lower": "(mean f - Ef)", "two-sided": "|Ef - mean f|"}[self.side]
+        title = f"sup {gap} <= {self.value:.6g}, alpha={self.alpha:g} ({self.method}; {self.guarantee})"
+        return Report(title, list(self.terms.items()), notes=self.notes)
+
+
+def uniform_deviation(
+    functions: Any,
+    *,
+    alpha: float = 0.05,
+    side: Side = "upper",
+    support: Support | None = None,
+    method: str = "auto",
+    n_draws: int = 256,
+    rng: Seed = None,
+    workers: int | None = None,
+    executor: "Executor | None" = None,
+    progress: bool = False,
+) -> Deviation:
+    """Bound ``sup_f (Ef - mean f)``, failing with probability at most `alpha`.
+
+    The rows must be i.i.d., and the functions fixed before the rows were seen. `side="lower"` bounds
+    ``sup_f (mean f - Ef)``, and "two-sided" the absolute value.
+
+    Parameters
+    ----------
+    functions : table or FunctionClass
+    support : (low, high) or "binary", optional
+        (0, 1) for a table unless given. A function class declares its own.
+    method : str
+        With R an average of `n_draws` Rademacher suprema, on a range of width 1:
+        "classical" is ``2R + 5 sqrt(2 ln(2/alpha) / n)``; "mcdiarmid" is
+        ``2R + sqrt(2 ln(1/alpha) (1 + 1/n_draws) / n)``; "variance" uses Bousquet's inequality and gains
+        from small variances. "auto" is the widest gap in `simultaneous_bounds` for a table, and the
+        smaller of "mcdiarmid" and "variance" at alpha / 2 each for a function class.
+    alpha, side, rng, workers, executor, progress
+        See docs/conventions.md.
+
+    Examples
+    --------
+    >>> import numpy as np, suprema as sp
+    >>> thresholds = np.linspace(0, 1, 5000)[:, None] < np.linspace(0, 1, 200)
+    >>> round(sp.uniform_deviation(thresholds, method="mcdiarmid", rng=0).value, 2)
+    0.06
+    """
+    alpha, sides = checks.level(alpha), checks.n_sides(side)
+    checks.choice("method", method, ("auto", "classical", "mcdiarmid", "variance"))
+    schedule = Schedule(workers, executor, progress)
+    table = as_table(functions, "functions")
+    support = (0, 1) if support is None else support
+    if method == "auto":
+        bounds = simultaneous_bounds(
+            table, alpha=alpha, side=side, support=support, workers=workers, executor=executor, progress=progress
+        )
+        above, below = np.max(bounds.upper - bounds.mean), np.max(bounds.mean - bounds.lower)
+        value = float({"upper": above, "lower": below, "two-sided": max(above, below)}[side])
+        return Deviation(value, method, {"widest column": value}, alpha, side, bounds.notes)
+    signs = Signs.checked(table.shape[0], n_draws, rng)
+    sums = moments(table, support, schedule, anchor=True)
+    complexity = Complexity.of_table(table, sums, signs, schedule)
+    width, notes = sums.high - sums.low, assumptions(sums, binomial=False)
+    method, unit_terms = complexity.terms(method, math.log(sides) - math.log(alpha), side)
+    terms = {name: float(width * term) for name, term in unit_terms.items()}
+    return Deviation(min(max(sum(terms.values()), 0.0), width), method, terms, alpha, side, notes)

@@ -1,0 +1,60 @@
+"""An interval for a mean, at a fixed sample size."""
+
+import math
+from typing import Any
+
+from .._engine import checks
+from .._engine.checks import Side, Support
+from .._engine.moments import moments
+from .._engine.schedule import Schedule
+from .._engine.table import as_table
+from .limits import UPPER_LIMITS, auto_name, limits
+from .results import FINITE_SAMPLE, Bounds, assumptions
+
+
+def mean_interval(
+    x: Any,
+    *,
+    alpha: float = 0.05,
+    side: Side = "two-sided",
+    support: Support = (0, 1),
+    method: str = "auto",
+    nan_policy: str = "raise",
+    workers: int | None = None,
+) -> Bounds[Any]:
+    """Bound the mean of i.i.d. values in `support`, failing with probability at most `alpha`.
+
+    The limits are floats for one column. Several columns share `alpha` equally. The column and the
+    method must be chosen before the data are seen: for a winner, use `simultaneous_bounds`.
+
+    Parameters
+    ----------
+    method : str
+        "auto" is "clopper-pearson" for data declared two-valued and "moment" for the rest. The others
+        are "hoeffding", "kl", "hoeffding-bentkus", "hinge" and "empirical-bernstein".
+    alpha, side, support, nan_policy, workers
+        See docs/conventions.md.
+
+    Examples
+    --------
+    >>> import suprema as sp
+    >>> round(sp.mean_interval([True] * 20).lower, 6)
+    0.831567
+    """
+    alpha, sides = checks.level(alpha), checks.n_sides(side)
+    checks.choice("method", method, UPPER_LIMITS)
+    checks.choice("nan_policy", nan_policy, ("raise", "omit"))
+    table = as_table(x, "x")
+    n, m = table.shape
+    sums = moments(table, support, Schedule(workers), nan_policy=nan_policy)
+    if method == "clopper-pearson" and not sums.two_valued.all():
+        raise ValueError(
+            'method="clopper-pearson" holds only for two-valued populations; declare one by a bool or '
+            'integer dtype or support="binary", or use method="hinge"'
+        )
+    u = math.log(sides * m) - math.log(alpha)
+    found = limits(sums, side, lambda each: UPPER_LIMITS[method](each, u))
+    mean, lower, upper = (array.item() if m == 1 else array for array in found)
+    notes = assumptions(sums, binomial=method in ("auto", "clopper-pearson"), gaps=nan_policy == "omit")
+    name = auto_name(sums) if method == "auto" else method
+    return Bounds(mean, lower, upper, table.names, name, FINITE_SAMPLE, alpha, side, n, notes)

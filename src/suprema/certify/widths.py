@@ -1,0 +1,79 @@
+"""Bounds on sup (Ef - mean f) for a class of [0, 1] functions. docs/theory.md has the proofs."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._engine.moments import Moments
+from .._engine.schedule import Schedule
+from .._engine.signs import Signs, signed_sums, suprema
+from .._engine.table import Table
+from .._kernels.scalars import anchored_width, kl_upper, variance_upper
+
+Terms = dict[str, float]
+
+
+def anchored(sums: Moments, u: float) -> float:
+    """Split each column into the average column and the rest. It serves either side."""
+    assert sums.g is not None
+    n = len(sums.g)
+    anchor_mean = sums.g.sum() / n
+    centred = sums.g - anchor_mean
+    centred *= centred
+    divisor = max(n - 1, 1)
+    covariances = (sums.xg - sums.x * anchor_mean) / divisor
+    u0, u1 = u - math.log(0.8), u - math.log(0.2)
+    return anchored_width(sums.variance, covariances, centred.sum() / divisor, n, math.log(len(sums.x)), u0, u1)
+
+
+@dataclass
+class Complexity:
+    """What the Rademacher bounds read from a sample: averages of `k` suprema, about three centres.
+
+    `spread` is the largest mean square distance from the anchor, and `variance` the largest sample
+    variance. `means` has the largest sample mean of f and of 1 - f. Upper bounds serve for all three.
+    """
+
+    n: int
+    k: int
+    about_zero: float
+    about_half: float
+    about_anchor: float
+    spread: float
+    variance: float
+    means: tuple[float, float]
+
+    @classmethod
+    def of_table(cls, table: Table, sums: Moments, signs: Signs, schedule: Schedule) -> "Complexity":
+        assert sums.g is not None
+        n = table.shape[0]
+        draws, _ = suprema(table, signs, False, schedule)
+        anchor, sign = signed_sums(np.column_stack([sums.g, np.ones(n)]), signs, schedule).mean(0) / n
+        average = float(np.mean(draws / (sums.high - sums.low)) - sums.low / (sums.high - sums.low) * sign)
+        spread = max(0, (sums.xx - 2 * sums.xg).max() + np.square(sums.g).sum()) / n + 1e-15
+        means = sums.x.max() / n, sums.y.max() / n
+        return cls(n, signs.count, average, average - sign / 2, average - anchor, spread, sums.variance.max(), means)
+
+    def classical(self, u: float) -> Terms:
+        return {"complexity": 2 * self.about_zero, "confidence": 5 * math.sqrt(2 * (u + math.log(2)) / self.n)}
+
+    def mcdiarmid(self, u: float) -> Terms:
+        return {"complexity": 2 * self.about_half, "confidence": math.sqrt(2 * u * (1 + 1 / self.k) / self.n)}
+
+    def bousquet(self, u: float, largest_mean: float) -> Terms:
+        n, u0, u1 = self.n, u - math.log(0.8), u + math.log(20)
+        r = max(0, self.about_anchor + math.sqrt(8 * self.spread * u1 / (n * self.k)))
+        r += (u1 + math.sqrt(u1 * u1 + 4 * n * r * u1)) / (2 * n)
+        v, b = variance_upper(self.variance, 1, n, u1), kl_upper(largest_mean, u1 / n)
+        return {"complexity": 2 * r, "confidence": math.sqrt(2 * u0 * (v + 4 * b * r) / n) + b * u0 / (3 * n)}
+
+    def terms(self, method: str, u: float, side: str) -> tuple[str, Terms]:
+        """The terms of one method, or for "auto" of the smaller of two at half the level each."""
+        if method == "auto":
+            both = (self.terms(name, u + math.log(2), side) for name in ("mcdiarmid", "variance"))
+            return min(both, key=lambda named: sum(named[1].values()))
+        if method == "variance":
+            largest = {"upper": self.means[0], "lower": self.means[1], "two-sided": max(self.means)}[side]
+            return method, self.bousquet(u, largest)
+        return method, self.classical(u) if method == "classical" else self.mcdiarmid(u)

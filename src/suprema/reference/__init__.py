@@ -1,0 +1,9 @@
+"""A plain NumPy twin of every kernel: the oracle of the tests and the baseline of the benchmarks.
+
+The twins check nothing, and import no kernel.
+"""
+
+from .streams import signs, stream
+from .sums import moments, rademacher
+
+__all__ = ["moments", "rademacher", "signs", "stream"]
