@@ -170,7 +170,7 @@ for _entry in range(32 * 8):
     SIGN_FACTORS[_entry] = -1.0 if _entry // 8 >> _entry % 8 & 1 else 1.0
 
 
-cdef inline double signed_block(const double* x, Py_ssize_t step, const uint8_t* words, Py_ssize_t pitch,
+cdef inline double signed_block(const real* x, Py_ssize_t step, const uint8_t* words, Py_ssize_t pitch,
                                 Py_ssize_t draw) noexcept nogil:
     cdef double five, total = 0
     cdef const double* factors
@@ -189,26 +189,30 @@ cdef int sum_candidates(Bench* bench, Py_ssize_t column, const Candidate* chosen
                         Py_ssize_t count) noexcept nogil:
     """Sum and offer single (draw, column) pairs, which are sorted by column."""
     cdef const Table* table = bench.table
-    cdef Py_ssize_t block, n_rows, k, step = 1
+    cdef Py_ssize_t block, n_rows, k, pitch = bench.draws.pitch
     cdef const uint8_t* words
-    cdef const double* x = NULL
+    cdef const char* x
+    cdef bint in_place
     cdef Column source
     bench.reader.block = 0
     memset(bench.part, 0, count * 8)
     for block in range(ceil_div(table.n_rows, BLOCK)):
         n_rows = min(BLOCK, table.n_rows - block * BLOCK)
         words = next_signs(&bench.reader)
+        in_place = n_rows == BLOCK and table.indptr == NULL
         if n_rows < BLOCK:
             memset(bench.tile, 0, BLOCK * 8)
         for k in range(count):
-            if k == 0 or chosen[k].column != chosen[k - 1].column:
-                source = column_of(table, column + chosen[k].column)
-                if n_rows == BLOCK and table.indptr == NULL and plain_doubles(&source):
-                    x, step = <const double*>(source.data + block * BLOCK * source.stride), source.stride // 8
-                else:
+            source = column_of(table, column + chosen[k].column)
+            x = source.data + block * BLOCK * source.stride
+            if in_place and plain_doubles(&source):
+                bench.part[k] += signed_block(<const double*>x, source.stride // 8, words, pitch, chosen[k].draw)
+            elif in_place and plain_floats(&source):
+                bench.part[k] += signed_block(<const float*>x, source.stride // 4, words, pitch, chosen[k].draw)
+            else:
+                if k == 0 or chosen[k].column != chosen[k - 1].column:
                     read_column(table, block * BLOCK, n_rows, column + chosen[k].column, bench.tile)
-                    x, step = bench.tile, 1
-            bench.part[k] += signed_block(x, step, words, bench.draws.pitch, chosen[k].draw)
+                bench.part[k] += signed_block(bench.tile, 1, words, pitch, chosen[k].draw)
         if ends_stage(bench, block):
             close_stage(bench, block, count)
         if stopped(bench.team, bench.worker, 0):

@@ -36,23 +36,28 @@ cdef double find_centre(const Table* table, double* rows) noexcept nogil:
     return size
 
 
-cdef inline void quantise(const double* tile, Py_ssize_t step, const double* centre, u32v* out, f32v* units,
+cdef inline f32v centre_lanes(const real* entries, double centre) noexcept nogil:
+    if real is float:       # the centre is then an entry too, so it is a float32
+        return (<const f32v*>entries)[0] - splat_f32(<float>centre)
+    else:
+        return narrow_f64((<const f64v*>entries)[0] - splat_f64(centre),
+                          (<const f64v*>entries)[1] - splat_f64(centre))
+
+
+cdef inline void quantise(const real* tile, Py_ssize_t step, const double* centre, u32v* out, f32v* units,
                           f32v* errors, float rounding) noexcept nogil:
     """Round a block of LANES16 columns to int16, and add its error bound to `errors`."""
     cdef f32v[2 * BLOCK] centred
     cdef f32v[2] size, inverse, error
     cdef u32v[2] whole
     cdef f32v scaled, shifted, magic = splat_f32(12582912.0)    # adding 1.5 * 2^23 rounds to an integer
-    cdef const f64v* row
     cdef Py_ssize_t i, half
     for half in range(2):
         size[half] = splat_f32(1e-25)       # covers underflow, and keeps the unit above zero
         error[half] = splat_f32(rounding)
     for i in range(BLOCK):
-        row = <const f64v*>(tile + i * step)
         for half in range(2):
-            centred[2 * i + half] = narrow_f64(row[2 * half] - splat_f64(centre[i]),
-                                               row[2 * half + 1] - splat_f64(centre[i]))
+            centred[2 * i + half] = centre_lanes(tile + i * step + half * LANES32, centre[i])
             size[half] += abs_f32(centred[2 * i + half])
     for half in range(2):
         inverse[half] = splat_f32(32700) / size[half]       # rounding adds at most BLOCK / 2
@@ -74,7 +79,8 @@ cdef int screen(Bench* bench, const Centre* centre, Py_ssize_t column, Py_ssize_
     """List the pairs whose sums may reach `floor`, a lower bound per draw that this raises."""
     cdef const Table* table = bench.table
     cdef Py_ssize_t pitch = bench.draws.pitch, n_strips = ceil_div(n_columns, LANES16)
-    cdef Py_ssize_t block, n_rows, strip, step, n_blocks = ceil_div(table.n_rows, BLOCK)
+    cdef Py_ssize_t block, n_rows, strip, step, row, first, width, n_blocks = ceil_div(table.n_rows, BLOCK)
+    cdef bint floats = by_rows(table) and table.column_stride == 4 and plain_floats(&table.first)
     cdef float[PANEL] errors
     cdef u32v[BLOCK] rounded
     cdef f32v[2] units
@@ -92,10 +98,15 @@ cdef int screen(Bench* bench, const Centre* centre, Py_ssize_t column, Py_ssize_
         words = next_signs(&bench.reader)
         next_block(bench.ahead)
         for strip in range(n_strips):
-            step = LANES16
-            tile = view_tile(table, block * BLOCK, n_rows, column + strip * LANES16,
-                             min(LANES16, n_columns - strip * LANES16), bench.tile, &step)
-            quantise(tile, step, centre.rows + block * BLOCK, rounded, units, <f32v*>errors + 2 * strip, rounding)
+            row, first, width = block * BLOCK, column + strip * LANES16, min(LANES16, n_columns - strip * LANES16)
+            if floats and n_rows == BLOCK and width == LANES16:
+                step = table.first.stride // 4
+                quantise(<const float*>table.first.data + row * step + first, step, centre.rows + row, rounded,
+                         units, <f32v*>errors + 2 * strip, rounding)
+            else:
+                step = LANES16
+                tile = view_tile(table, row, n_rows, first, width, bench.tile, &step)
+                quantise(tile, step, centre.rows + row, rounded, units, <f32v*>errors + 2 * strip, rounding)
             add_strip(<i16v*>rounded, VECTOR, words, pitch, units, <f32v*>bench.part + 2 * strip * pitch,
                       bench.ahead)
         if stopped(bench.team, bench.worker, n_rows * n_columns * bench.draws.count):

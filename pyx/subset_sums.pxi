@@ -10,14 +10,13 @@ ctypedef fused lanes:
     f64v
 
 
-cdef inline void build_tables(const lanes* rows, Py_ssize_t pitch, lanes* tables,
-                              Py_ssize_t n_groups) noexcept nogil:
+cdef inline void build_tables(const lanes* rows, Py_ssize_t pitch, lanes* tables) noexcept nogil:
     """Rows are `pitch` bytes apart. Each sum runs left to right, as `signed_block` has it."""
     cdef lanes[GROUP] x
     cdef lanes[8] three
     cdef lanes four
     cdef Py_ssize_t group, k
-    for group in range(n_groups):
+    for group in range(N_GROUPS):
         for k in range(GROUP):
             x[k] = (<const lanes*>(<const char*>rows + (group * GROUP + k) * pitch))[0]
         three[0] = x[0] + x[1]
@@ -36,16 +35,15 @@ cdef inline void build_tables(const lanes* rows, Py_ssize_t pitch, lanes* tables
             tables[32 * group + k + 24] = four - x[4]
 
 
-cdef inline void add_entries(const lanes* tables, const uint8_t* low, const uint8_t* high,
-                             lanes* out) noexcept nogil:
+cdef inline void add_entries(const lanes* tables, uint64_t low, uint64_t high, lanes* out) noexcept nogil:
     """One draw's signed sum over the block."""
     cdef const char* base = <const char*>tables
-    cdef lanes total = (<const lanes*>(base + <size_t>low[0] * LANES64))[0]
+    cdef lanes total = (<const lanes*>(base + (low & 255) * LANES64))[0]
     cdef Py_ssize_t group
     for group in range(1, 8):
-        total = total + (<const lanes*>(base + <size_t>low[group] * LANES64))[32 * group]
+        total = total + (<const lanes*>(base + (low >> 8 * group & 255) * LANES64))[32 * group]
     for group in range(8):
-        total = total + (<const lanes*>(base + <size_t>high[group] * LANES64))[32 * (8 + group)]
+        total = total + (<const lanes*>(base + (high >> 8 * group & 255) * LANES64))[32 * (8 + group)]
     out[0] = total
 
 
@@ -57,17 +55,17 @@ cdef void add_strip(const lanes* rows, Py_ssize_t row_bytes, const uint8_t* word
     """
     cdef char[TABLE_VECTORS * VECTOR + 64] space
     cdef lanes* tables = <lanes*>aligned64(space)
-    cdef const uint8_t* high = words + 8 * pitch
+    cdef const uint64_t* low = <const uint64_t*>words
     cdef lanes total
     cdef f32v low_unit, high_unit
     cdef Py_ssize_t batch, draw
-    build_tables(rows, row_bytes, tables, N_GROUPS)
+    build_tables(rows, row_bytes, tables)
     if lanes is i16v:
         low_unit, high_unit = units[0], units[1]
     for batch in range(pitch // 8):
         look_ahead(ahead)
         for draw in range(8 * batch, 8 * batch + 8):
-            add_entries(tables, words + 8 * draw, high + 8 * draw, &total)
+            add_entries(tables, low[draw], low[pitch + draw], &total)
             if lanes is f64v:
                 (<f64v*>sums)[draw] += total
             elif lanes is i8v:

@@ -16,6 +16,10 @@ ctypedef fused stored:
     int64_t
     uint64_t
 
+ctypedef fused real:
+    double
+    float
+
 ctypedef fused cell:
     double
     int8_t
@@ -32,7 +36,7 @@ cdef inline Column column_of(const Table* table, Py_ssize_t column) noexcept nog
 
 
 cdef inline void native_bytes(const Column* source, const char* place, char* out) noexcept nogil:
-    cdef int k, size = ITEMSIZE[source.dtype]
+    cdef int k, size = min(16, ITEMSIZE[source.dtype])
     for k in range(size):
         out[k] = place[size - 1 - k if source.swapped else k]
 
@@ -42,14 +46,14 @@ cdef inline bint is_integer(int dtype) noexcept nogil:
 
 
 cdef int128 read_integer(const Column* source, const char* place) noexcept nogil:
-    cdef uint64_t raw = 0
+    cdef uint64_t[2] raw = [0, 0]
     cdef int spare = 64 - 8 * ITEMSIZE[source.dtype]
-    native_bytes(source, place, <char*>&raw)
+    native_bytes(source, place, <char*>raw)
     if source.dtype in (INT8, INT16, INT32, INT64):
-        return <int64_t>(raw << spare) >> spare
+        return <int64_t>(raw[0] << spare) >> spare
     if source.dtype == BOOL:
-        return raw != 0
-    return raw
+        return raw[0] != 0
+    return raw[0]
 
 
 cdef double read_any(const Column* source, const char* place) noexcept nogil:
@@ -74,44 +78,43 @@ cdef double read_any(const Column* source, const char* place) noexcept nogil:
     return -size if bits >> 15 else size
 
 
-cdef inline uint8_t put(stored value, cell* out, bint flag) noexcept nogil:
-    """Store one entry, a bool if `flag`. True if a byte cannot hold it as 0 or 1."""
+cdef inline void put(stored value, cell* out, bint flag, stored* other) noexcept nogil:
+    """Store one entry, a bool if `flag`. Make `other` nonzero if a byte cannot hold it as 0 or 1."""
     if cell is double:
         out[0] = <double>(value != 0) if flag else <double>value
-        return 0
-    else:
+    elif stored is double or stored is float:
         out[0] = value != 0
-        if stored is double or stored is float:
-            return (value != 0) & (value != 1)
-        elif stored is uint8_t:
-            return 0 if flag else value & 254
-        else:
-            return (value & ~1) != 0
+        if value != 0 and value != 1:
+            other[0] = 1
+    elif flag:
+        out[0] = value != 0
+    else:
+        out[0] = <int8_t>value
+        other[0] |= value & ~1
 
 
 cdef inline bint convert(const stored* data, Py_ssize_t outer, Py_ssize_t inner, Py_ssize_t n_outer,
                          Py_ssize_t n_inner, cell* out, Py_ssize_t pitch, bint flag) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef const char* run
-    cdef stored value
-    cdef uint8_t other = 0
+    cdef stored value, other = 0
     for i in range(n_outer):
         run = <const char*>data + i * outer
         if inner == sizeof(stored):
             for j in range(n_inner):
                 memcpy(&value, run + j * sizeof(stored), sizeof(stored))
-                other |= put(value, out + i * pitch + j, flag)
+                put(value, out + i * pitch + j, flag, &other)
         else:
             for j in range(n_inner):
                 memcpy(&value, run + j * inner, sizeof(stored))
-                other |= put(value, out + i * pitch + j, flag)
+                put(value, out + i * pitch + j, flag, &other)
     return other != 0
 
 
 cdef bint copy_runs(const Column* source, const char* data, Py_ssize_t outer, Py_ssize_t inner,
                     Py_ssize_t n_outer, Py_ssize_t n_inner, cell* out, Py_ssize_t pitch) noexcept nogil:
     cdef Py_ssize_t i, j
-    cdef bint other = False
+    cdef double other = 0
     cdef int dtype = -1 if source.swapped else source.dtype
     if dtype == FLOAT64:
         return convert(<const double*>data, outer, inner, n_outer, n_inner, out, pitch, False)
@@ -137,8 +140,8 @@ cdef bint copy_runs(const Column* source, const char* data, Py_ssize_t outer, Py
         return convert(<const uint64_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
     for i in range(n_outer):
         for j in range(n_inner):
-            other |= put(read_any(source, data + i * outer + j * inner), out + i * pitch + j, False)
-    return other
+            put(read_any(source, data + i * outer + j * inner), out + i * pitch + j, False, &other)
+    return other != 0
 
 
 cdef inline void transpose(const cell* square, Py_ssize_t step, cell* out, Py_ssize_t pitch) noexcept nogil:
@@ -237,6 +240,10 @@ cdef bint read_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ss
 
 cdef inline bint plain_doubles(const Column* source) noexcept nogil:
     return source.dtype == FLOAT64 and not source.swapped and (<size_t>source.data | source.stride) % 8 == 0
+
+
+cdef inline bint plain_floats(const Column* source) noexcept nogil:
+    return source.dtype == FLOAT32 and not source.swapped and (<size_t>source.data | source.stride) % 4 == 0
 
 
 cdef inline const double* view_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column,

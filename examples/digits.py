@@ -1,0 +1,49 @@
+"""Pick the best of 2,400 classifiers on one test set, and see how much of its score can be trusted."""
+
+import timeit
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.datasets import load_digits
+from sklearn.metrics import pairwise_distances
+from sklearn.model_selection import train_test_split
+
+import suprema as sp
+
+
+def score_classifiers() -> NDArray[np.bool_]:
+    """Kernel ridge classifiers, 48 widths by 50 ridges: True where one gets a test image right."""
+    images, labels = load_digits(return_X_y=True)
+    train, test, train_labels, test_labels = train_test_split(images / 16, labels, train_size=297, random_state=0)
+    within, across = (pairwise_distances(rows, train, metric="sqeuclidean") for rows in (train, test))
+    right = []
+    for gamma in np.geomspace(0.003, 3, 48):
+        spectrum, basis = np.linalg.eigh(np.exp(-gamma * within))
+        features, targets = np.exp(-gamma * across) @ basis, basis.T @ np.eye(10)[train_labels]
+        for ridge in np.geomspace(1e-5, 100, 50):
+            right.append((features @ (targets / (spectrum + ridge)[:, None])).argmax(1) == test_labels)
+    return np.column_stack(right)
+
+
+def main() -> None:
+    right = score_classifiers()
+    n, m = right.shape
+    winner = right.mean(0).argmax()
+    print(f"{m:,} classifiers scored on {n:,} test images. The winner's accuracy is {right[:, winner].mean():.4f}.")
+    print("\nWith 95% confidence, although it was picked afterwards, its true accuracy is at least:")
+    for method in ("auto", "union", "anchored", "rademacher"):
+        bounds = sp.simultaneous_bounds(right, side="lower", method=method, rng=0)
+        print(f"  {method:<11} {bounds.lower[winner]:.4f}  ({bounds.guarantee})")
+
+    average = sp.rademacher(right, n_draws=1024, rng=0)
+    print(f"\nRademacher average: {average.mean:.4f} +- {average.stderr:.4f}")
+    matrix = right.astype(np.float32)
+    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (1024, n))
+    ours = min(timeit.repeat(lambda: sp.rademacher(right, n_draws=1024, workers=1), number=1, repeat=5))
+    theirs = min(timeit.repeat(lambda: (signs @ matrix).max(1), number=1, repeat=5))
+    print(f"1,024 draws: suprema ({sp.instruction_set()}, one thread) {ours * 1e3:.1f} ms, "
+          f"NumPy float32 {theirs * 1e3:.1f} ms, {theirs / ours:.1f}x")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from suprema._kernels import bindings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20240607)
+
+
+@pytest.fixture(params=bindings.available())
+def build(request):
+    """Run the test on each build that this processor has."""
+    before = bindings.selected()
+    bindings.select(request.param)
+    yield request.param
+    bindings.select(before)

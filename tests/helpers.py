@@ -1,0 +1,64 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import scipy.sparse
+from scipy.stats import binom
+
+from suprema._kernels import bindings
+
+
+def all_signs(n):
+    return np.array(list(itertools.product([-1, 1], repeat=n)))
+
+
+def exact_average(values):
+    return (all_signs(len(values)) @ values).max(1).mean() / len(values)
+
+
+def on_every_build(call):
+    before, results = bindings.selected(), []
+    try:
+        for name in bindings.available():
+            bindings.select(name)
+            results.append(call())
+    finally:
+        bindings.select(before)
+    return results
+
+
+def assert_rate_at_most(misses, alpha):
+    """Fail if so many misses would have probability under 1e-4 at rate alpha."""
+    assert binom.sf(np.sum(misses) - 1, len(misses), alpha) > 1e-4, np.mean(misses)
+
+
+def unaligned(values):
+    records = np.zeros(values.shape, dtype=[("pad", "u1"), ("value", values.dtype)])
+    records["value"] = values
+    return records["value"]
+
+
+def read_only(values):
+    values = values.copy()
+    values.flags.writeable = False
+    return values
+
+
+FORMS = {
+    "fortran": np.asfortranarray,
+    "reversed": lambda v: v[::-1, ::-1].copy()[::-1, ::-1],
+    "strided": lambda v: np.repeat(v, 2, axis=1)[:, ::2],
+    "big-endian": lambda v: v.astype(v.dtype.newbyteorder(">")),
+    "unaligned": unaligned,
+    "read-only": read_only,
+    "list": lambda v: v.tolist(),
+    "object": lambda v: v.astype(object),
+    "masked": np.ma.array,
+    "pandas": pd.DataFrame,
+    "pandas-nullable": lambda v: pd.DataFrame({j: pd.array(v[:, j]) for j in range(v.shape[1])}),
+    "polars": lambda v: pl.DataFrame({str(j): v[:, j] for j in range(v.shape[1])}),
+    "csr": scipy.sparse.csr_array,
+    "csc": scipy.sparse.csc_matrix,
+    "coo": scipy.sparse.coo_array,
+}

@@ -1,0 +1,114 @@
+import math
+
+import mpmath
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binom, multinomial
+
+import suprema as sp
+from suprema._engine.formulas import evaluate
+
+METHODS = ["hoeffding", "kl", "hoeffding-bentkus", "hinge", "empirical-bernstein", "moment"]
+
+
+def sample(n, total):
+    return np.clip(total - np.arange(n), 0, 1)
+
+
+def with_moments(n, mean, variance):
+    return mean + math.sqrt(variance) * np.resize([-1, 1], n)
+
+
+@pytest.mark.parametrize(
+    ("method", "x", "upper"),
+    [
+        ("hoeffding", sample(100, 10), 0.222387341534),
+        ("kl", sample(100, 10), 0.1888293378484),
+        ("kl", sample(100, 0), 0.02951304960704),
+        ("clopper-pearson", sample(100, 10), 0.1637176232758),
+        ("clopper-pearson", sample(100, 0), 0.02951304960704),
+        ("clopper-pearson", sample(100, 100), 1),
+        ("hoeffding-bentkus", sample(100, 10), 0.1814384181535),
+        ("hoeffding-bentkus", sample(1000, 150.5), 0.1762858131034),
+        ("hinge", sample(100, 10), 0.1742958102708),
+        ("hinge", sample(1000, 150.5), 0.1748990532198),
+        ("empirical-bernstein", with_moments(1000, 0.2, 0.00999), 0.2172053895613),
+    ],
+)
+def test_known_answers(method, x, upper):
+    result = sp.mean_interval(x, side="upper", method=method)
+    assert (result.lower, result.upper) == (0, pytest.approx(upper, rel=1e-10))
+    assert sp.mean_interval(1 - x, side="lower", method=method).lower == pytest.approx(1 - upper, abs=1e-10)
+
+
+def test_moment_is_the_default_for_real_scores():
+    result = sp.mean_interval(with_moments(100, 0.5, 0.05), side="lower")
+    assert (result.method, result.lower) == ("moment", pytest.approx(0.437957257, abs=1e-9))
+
+
+def test_two_values_must_be_declared():
+    ones = np.ones(20)
+    for declared in sp.mean_interval(ones > 0), sp.mean_interval([1] * 20), sp.mean_interval(ones, support="binary"):
+        assert declared.method == "clopper-pearson"
+        assert (declared.lower, declared.upper) == (pytest.approx(0.831566529), 1)
+    assert sp.mean_interval([1] * 20, support=(0, 2)).method == "moment"
+    assert 'support="binary"' in repr(sp.mean_interval(ones))
+    with pytest.raises(ValueError, match="two-valued"):
+        sp.mean_interval(ones, method="clopper-pearson")
+
+
+@pytest.mark.parametrize("method", [*METHODS, "clopper-pearson"])
+@pytest.mark.parametrize("n", [1, 2, 7, 60])
+def test_exact_coverage_of_coins(method, n):
+    upper = np.array([sp.mean_interval(sample(n, k), side="upper", method=method).upper for k in range(n + 1)])
+    for p in np.minimum(upper + 1e-12, 1):  # the miss rate peaks just above a limit
+        assert binom.pmf(np.flatnonzero(upper < p), n, p).sum() <= 0.05
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_exact_coverage_of_three_point_laws(method, rng):
+    n, points = 12, np.array([0, 0.3, 1])
+    counts = np.array([(a, b, n - a - b) for a in range(n + 1) for b in range(n + 1 - a)])
+    lower = np.array([sp.mean_interval(points.repeat(c), alpha=0.2, side="lower", method=method).lower for c in counts])
+    for law in rng.dirichlet([0.5] * 3, 200):
+        assert multinomial.pmf(counts, n, law)[lower > law @ points].sum() <= 0.2
+
+
+@pytest.mark.parametrize("alpha", [0.9, 1e-9, 1e-80, 1e-300])
+@pytest.mark.parametrize(("n", "k"), [(10, 3), (2000, 0), (2000, 5), (2000, 1000), (2000, 1990), (10**6, 20)])
+@pytest.mark.parametrize("method", ["clopper-pearson", "hinge"])
+def test_limits_are_safe_deep_in_the_tail(method, n, k, alpha):
+    with mpmath.workdps(50):
+        q = mpmath.mpf(sp.mean_interval(np.arange(n) < k, alpha=alpha, side="upper", method=method).upper)
+        assert sum(mpmath.binomial(n, j) * q**j * (1 - q) ** (n - j) for j in range(k + 1)) <= alpha
+
+
+@given(st.floats(0, 1), st.floats(-14, 3))
+def test_kl_root_is_safe_and_tight(p, log_c):
+    def divergence(q):
+        pairs = (mpmath.mpf(p), mpmath.mpf(q)), (1 - mpmath.mpf(p), 1 - mpmath.mpf(q))
+        return sum(a * mpmath.log(a / b) for a, b in pairs if a)
+
+    q = float(evaluate("kl_upper", p, 10**log_c))
+    with mpmath.workdps(60):
+        assert q + 3e-16 >= 1 or divergence(q + 3e-16) >= 10**log_c
+        assert q - 1e-12 < p or divergence(q - 1e-12) < 10**log_c
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=50), st.floats(1e-12, 0.99))
+def test_order_of_methods_and_rescaling(x, alpha):
+    found = {method: sp.mean_interval(x, alpha=alpha, method=method) for method in METHODS}
+    for method, result in found.items():
+        assert 0 <= result.lower <= result.mean <= result.upper <= 1
+        assert result.lower < result.upper
+        scaled = sp.mean_interval(np.multiply(x, 8), alpha=alpha, method=method, support=(0, 8))
+        assert scaled.upper == pytest.approx(8 * result.upper)
+    chain = [found[method].upper for method in ("hinge", "hoeffding-bentkus", "kl", "hoeffding")]
+    assert (np.diff(chain) > -1e-9).all()
+
+
+def test_columns_share_alpha(rng):
+    x = rng.random((50, 4))
+    assert sp.mean_interval(x).upper[2] == pytest.approx(sp.mean_interval(x[:, 2], alpha=0.0125).upper)
