@@ -8,6 +8,7 @@ cdef enum Status:
     NOT_FINITE = 3
     BAD_SIGN = 4
     STOPPED = 5
+    BAD_SCALE = 6
 
 cdef enum Dtype:
     FLOAT64, FLOAT32, BOOL, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64, FLOAT16, LONG_DOUBLE
@@ -47,7 +48,53 @@ cdef enum:
     # Rows of the array that `moments` fills, for x in [0, 1], y = 1 - x and g the row mean of x.
     SUM_X, SUM_Y, SUM_XX, SUM_YY, SUM_XG, N_MISSING, N_OUTSIDE, N_MOMENTS
 
+ctypedef double (*Formula)(const double* arguments) noexcept nogil
+
+cdef enum Law:
+    RADEMACHER, UNIFORM, NORMAL, DISCRETE, TILTED_UNIFORM
+
+cdef enum Rule:
+    FIXED, SWITCHING, GARCH, CALLBACK
+
+# Fill `scales` for some paths at one step, counted from 1. Anything but 0 stops the simulation.
+ctypedef int (*ScaleRule)(Py_ssize_t step, Py_ssize_t count, const double* total, const double* variance,
+                          double* scales, void* data) noexcept nogil
+
+# Some numbers for each step, `stride` apart. A stride of 0 gives every step the same.
+cdef struct PerStep:
+    const double* data
+    Py_ssize_t stride
+
+cdef struct Process:
+    int law
+    Py_ssize_t n_atoms
+    const double* atoms
+    PerStep shape           # DISCRETE: cumulative probabilities; NORMAL: the mean; TILTED_UNIFORM: t, exp(-2t)
+    double variance         # of the law
+    int rule
+    PerStep scale           # FIXED
+    Py_ssize_t n_thresholds
+    const double* settings  # SWITCHING: thresholds, then scales; GARCH: omega, a, b, the first squared scale
+    ScaleRule callback
+    void* callback_data
+    PerStep boundary        # or NULL data; then perhaps a `curve` of the variance times `curve_factor`
+    Formula curve
+    double curve_factor
+    double[8] curve_arguments
+
+# Paths first..first+count-1 of the streams of `seed`. The last two outputs may be NULL.
+cdef struct Paths:
+    uint64_t seed
+    Py_ssize_t first, count, n_steps
+    double* total
+    double* variance
+    double* maximum
+    int64_t* crossed_at
+    double* at_crossing
+    double* history
+
 cdef struct Kernels:
+    int (*simulate)(const Process*, const Paths*, Team*) noexcept nogil
     int (*rademacher)(const Table*, const Signs*, bint absolute, double* draws, int64_t* argmax,
                       double* sums, Team*) noexcept nogil
     int (*expand_signs)(const Signs*, Py_ssize_t n_rows, int8_t* out) noexcept nogil

@@ -4,7 +4,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int8_t, int64_t, uint64_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from abi cimport BAD_SIGN, NO_MEMORY, NOT_FINITE, OK, STOPPED, Task, Team
+from abi cimport BAD_SCALE, BAD_SIGN, NO_MEMORY, NOT_FINITE, OK, STOPPED, Task, Team
 
 
 cdef extern from "cpu.h" nogil:
@@ -136,3 +136,5 @@ cdef check(int status):
         raise BadEntry
     if status == BAD_SIGN:
         raise BadSign
+    if status == BAD_SCALE:
+        raise ValueError("the scale rule gave a negative, infinite or NaN scale")

@@ -38,3 +38,4 @@ select(os.environ.get("SUPREMA_ISA") or available().pop())
 include "bind_team.pxi"
 include "bind_table.pxi"
 include "bind_sums.pxi"
+include "bind_simulate.pxi"

@@ -1,5 +1,5 @@
 # Imports, memory and scheduling for every kernel.
-from libc.math cimport INFINITY, fabs, isfinite, ldexp, NAN
+from libc.math cimport INFINITY, NAN, ceil, fabs, isfinite, ldexp, log, sqrt
 from libc.stdint cimport *
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset

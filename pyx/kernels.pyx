@@ -13,9 +13,14 @@ include "screen.pxi"
 include "sparse_sums.pxi"
 include "rademacher.pxi"
 include "moments.pxi"
+include "laws.pxi"
+include "walks.pxi"
+include "coin_walks.pxi"
+include "simulate.pxi"
 
 cdef Kernels exported
 exported.rademacher = rademacher
 exported.expand_signs = expand_signs
 exported.moments = moments
+exported.simulate = simulate
 capsule = PyCapsule_New(&exported, "suprema.kernels", NULL)

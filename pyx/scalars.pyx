@@ -1,172 +1,49 @@
-"""Root finding for closed forms, one number at a time. Every root is returned on its safe side."""
+"""Closed forms and their roots, one number at a time. Every root is returned on its safe side."""
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, exp, expm1, fabs, floor, lgamma, log, log1p, sqrt
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer, PyCapsule_New
+from libc.math cimport INFINITY, M_PI, ceil, exp, expm1, fabs, floor, hypot, log, log1p, sqrt, tgamma
 
+from abi cimport Formula
 
-cdef double kl_shrink(double p, double rest, double c) noexcept nogil:
-    """ln(q / p) for the least q with kl(p, q) <= c, where rest = 1 - p.
-
-    The divergence is convex in that logarithm, so Newton's steps never pass the root.
-    """
-    cdef double z, gap, step
-    cdef int _iteration
-    if p <= 0 or c == INFINITY:
-        return -INFINITY
-    if rest <= 0 or c <= 0:
-        return -c * (1 + 1e-14)
-    z = -(c - rest * (log(rest) if rest < 0.5 else log1p(-p))) / p
-    gap = min(sqrt(2 * p * c), sqrt(2 * rest * c) + 2 * c)
-    if gap < p:
-        z = max(z, log1p(-gap / p))
-    if z < -750:
-        return -INFINITY
-    for _iteration in range(100):
-        gap = -p * expm1(z)
-        step = (-p * z - rest * log1p(gap / rest) - c) * (rest + gap) / gap
-        if not 0 < step < -z:
-            break
-        z += step
-        if step < -1e-8 * z:
-            break
-    return z * (1 + 1e-13) - 4e-16 * rest
-
-
-cpdef double kl_upper(double p, double c) noexcept nogil:
-    """The largest q with kl(p, q) <= c."""
-    return 1.0 if p >= 1 else min(1.0, p - (1 - p) * expm1(kl_shrink(1 - p, p, c)))
-
-
-cdef double kl_lower(double p, double c) noexcept nogil:
-    return p * exp(kl_shrink(p, 1 - p, c))
-
-
-cdef double moment_lower(double mean, double mean_square, double c) noexcept nogil:
-    """The moment bound on the mean of non-negative data. Raising `mean_square` is always valid."""
-    if mean < 1e-140:       # squares underflow
-        return 0
-    cdef double p = min(1.0, mean * mean / (mean_square * (1 + 1e-13)))
-    return mean * exp(kl_shrink(p, 1 - p, c))
-
-
-cdef double log_hinge(double total, double n, double q, double* slope) noexcept nogil:
-    """ln of the least E(a - X)+ / (a - total), for binomial X, and its derivative in q."""
-    cdef double top = floor(total), a = top + 1, odds = q / (1 - q)
-    cdef double j = top, mass = 1, s0 = 0, s1 = 0, s2 = 0
-    # s_k sums (a - j)^k P(X = j) / P(X = top) over j < a.
-    while j >= 0 and mass * (a - j) > 1e-18 * s1:
-        s0 += mass
-        s1 += mass * (a - j)
-        s2 += mass * (a - j) * (a - j)
-        mass *= j / ((n - j + 1) * odds)
-        j -= 1
-    mass = 1
-    while a < n:
-        mass *= (n - a + 1) * odds / a
-        if (s1 + s0 + mass) * (a - total) >= s1 * (a + 1 - total):
-            break
-        s0 += mass
-        s2 += 2 * s1 + s0
-        s1 += s0
-        a += 1
-    slope[0] = (a - n * q - s2 / s1) / (q * (1 - q))
-    cdef double factorial = lgamma(n + 1)
-    return (factorial * (1 + 1e-15) - lgamma(top + 1) - lgamma(n - top + 1) + top * log(q)
-            + (n - top) * log1p(-q) + log(s1 / (a - total)))
-
-
-cdef double hinge_upper(double total, double n, double u) noexcept nogil:
-    """Newton's steps down from the kl bound, keeping only points that are shown to be valid."""
-    cdef double slope, excess, safe = kl_upper(total / n, u / n), q = min(safe, 1 - 1e-15), step
-    cdef int _iteration
-    if total >= n:
-        return 1
-    for _iteration in range(60):
-        excess = log_hinge(total, n, q, &slope) + u
-        if not excess <= 0:
-            break
-        safe = q
-        step = excess / slope
-        if not 1e-13 * q < step < q - total / n:
-            break
-        q -= step * (1 - 1e-4)
-    return safe
-
-
-cpdef double variance_upper(double sample_variance, double width, double n, double u) noexcept nogil:
-    """An upper bound on the variance of values in an interval of length `width`."""
-    cdef double half_square = width * width / 2
-    if n < 2:
-        return half_square / 2
-    return half_square * min(0.5, kl_upper(max(0.0, sample_variance) / half_square, u / floor(n / 2)))
-
-
-cdef inline double phi(double x) noexcept nogil:
-    """e^x - 1 - x."""
-    if fabs(x) < 0.01:
-        return x * x / 2 * (1 + x / 3 * (1 + x / 4 * (1 + x / 5 * (1 + x / 6 * (1 + x / 7)))))
-    return expm1(x) - x
-
-
-cdef double least_chernoff(double level, double w0, double w1, double rate) noexcept nogil:
-    """min over lam of (level + w0 phi(lam) + w1 phi(rate lam)) / lam. Any lam is valid."""
-    cdef double x, step, lam = min(sqrt(2 * level / (w0 + w1 * rate * rate)), (1 + log1p(level / w1)) / rate)
-    cdef int _iteration
-    for _iteration in range(50):
-        x = rate * lam
-        step = (w0 * (lam * expm1(lam) - phi(lam)) + w1 * (x * expm1(x) - phi(x)) - level) / (
-            w0 * lam * exp(lam) + w1 * rate * x * exp(x))
-        lam -= step
-        if step < 1e-5 * lam:
-            break
-    return (level + w0 * phi(lam) + w1 * phi(rate * lam)) / lam
-
-
-def anchored_width(const double[::1] variances, const double[::1] covariances, double anchor_variance,
-                   double n, double log_m, double u0, double u1):
-    """The anchored bound, failing with probability exp(-u0) + exp(-u1)."""
-    cdef double t, b, largest, best = INFINITY, u = u1 + log(12)
-    cdef double anchor = variance_upper(anchor_variance, 1, n, u)
-    cdef Py_ssize_t j, level
-    for level in range(11):
-        t = 2 ** (-level / 2.0)
-        b = 2 - t
-        largest = -INFINITY
-        for j in range(variances.shape[0]):
-            largest = max(largest, variances[j] - 2 * (1 - t) * covariances[j])
-        largest = variance_upper(largest + (1 - t) * (1 - t) * anchor_variance, b, n, u)
-        best = min(best, least_chernoff((u0 + t * log_m) / n, (1 - t) * anchor, t * largest / (b * b), b / t))
-    return best
-
-
-ctypedef double (*Formula)(const double*) noexcept nogil
-
-
-cdef double kl_upper_of(const double* x) noexcept nogil:
-    return kl_upper(x[0], x[1])
-
-
-cdef double kl_lower_of(const double* x) noexcept nogil:
-    return kl_lower(x[0], x[1])
-
-
-cdef double moment_lower_of(const double* x) noexcept nogil:
-    return moment_lower(x[0], x[1], x[2])
-
-
-cdef double hinge_upper_of(const double* x) noexcept nogil:
-    return hinge_upper(x[0], x[1], x[2])
+include "special.pxi"
+include "mean_limits.pxi"
+include "tails.pxi"
+include "boundaries.pxi"
+include "lattice.pxi"
 
 
 cdef Formula formula_named(str name) except NULL:
     if name == "kl_upper":
         return kl_upper_of
-    if name == "kl_lower":
-        return kl_lower_of
     if name == "moment_lower":
         return moment_lower_of
     if name == "hinge_upper":
         return hinge_upper_of
+    if name == "bennett_log_tail":
+        return bennett_log_tail
+    if name == "bennett_quantile":
+        return bennett_quantile
+    if name == "bentkus_log_tail":
+        return bentkus_log_tail
+    if name == "bentkus_quantile":
+        return bentkus_quantile
+    if name == "linear_rate":
+        return linear_rate
+    if name == "linear_boundary":
+        return linear_boundary
+    if name == "stitched_boundary":
+        return stitched_boundary
+    if name == "normal_boundary":
+        return normal_boundary
+    if name == "gamma_boundary":
+        load_incomplete_gamma()
+        return gamma_boundary
     raise KeyError(name)
+
+
+def capsule(str name):
+    """A formula that the kernels can call."""
+    return PyCapsule_New(<void*>formula_named(name), "suprema.formula", NULL)
 
 
 def evaluate(str name, const double[:, ::1] arguments not None, double[::1] out not None):
@@ -175,5 +52,5 @@ def evaluate(str name, const double[:, ::1] arguments not None, double[::1] out 
     cdef Py_ssize_t k
     for k in range(out.shape[0]):
         out[k] = formula(&arguments[k, 0])
-        if k % 256 == 255:
+        if k % 16 == 15:
             PyErr_CheckSignals()

@@ -31,6 +31,7 @@ VECTOR_OF(uint32_t, u32v, VECTOR);
 VECTOR_OF(int32_t, i32v, VECTOR);
 VECTOR_OF(int16_t, i16v, VECTOR);
 VECTOR_OF(int8_t, i8v, VECTOR);
+VECTOR_OF(uint8_t, u8v, VECTOR);
 VECTOR_OF(float, f32h, VECTOR / 2);
 VECTOR_OF(int8_t, i8x16, 16);
 typedef __int128 int128;
@@ -48,6 +49,7 @@ typedef __int128 int128;
 #define splat_i16(x) ((int16_t)(x) - (i16v){0})
 #define abs_f64(x) ((f64v)((u64v)(x) & 0x7FFFFFFFFFFFFFFFu))
 #define abs_f32(x) ((f32v)((u32v)(x) & 0x7FFFFFFFu))
+#define bytes_at_least(a, b) ((u64v)((u8v)(a) >= (u8v)(b)))
 #define int_to_f32(x) __builtin_convertvector((i32v)(x), f32v)
 
 #if VECTOR == 64
@@ -97,7 +99,12 @@ PRIMITIVE f64v where_equal(f64v a, f64v b, f64v yes, f64v no) { return WHERE(a, 
 #define max_f64(a, b) ((f64v)X86(max_pd)(a, b))
 #define min_f64(a, b) ((f64v)X86(min_pd)(a, b))
 #define max_f32(a, b) ((f32v)X86(max_ps)(a, b))
+#define max_bytes(a, b) ((u64v)X86(max_epu8)((x86_integers)(a), (x86_integers)(b)))
+#define sqrt_f64(a) ((f64v)X86(sqrt_pd)(a))
+VECTOR_OF(long long, x86_integers, VECTOR);
 #else
+PRIMITIVE u64v max_bytes(u64v a, u64v b) { return (u64v)CHOOSE((u8v)a > (u8v)b, a, b); }
+PRIMITIVE f64v sqrt_f64(f64v a) { return (f64v){__builtin_sqrt(a[0]), __builtin_sqrt(a[1])}; }
 PRIMITIVE f64v max_f64(f64v a, f64v b) { return (f64v)CHOOSE(a > b, a, b); }
 PRIMITIVE f64v min_f64(f64v a, f64v b) { return (f64v)CHOOSE(a < b, a, b); }
 PRIMITIVE f32v max_f32(f32v a, f32v b) { return (f32v)CHOOSE(a > b, a, b); }

@@ -48,3 +48,6 @@ cdef extern from "simd.h" nogil:
     int lowest_bit(uint64_t)
     f64v where_less(f64v a, f64v b, f64v yes, f64v no)
     f64v where_equal(f64v a, f64v b, f64v yes, f64v no)
+    u64v max_bytes(u64v, u64v)
+    u64v bytes_at_least(u64v, u64v)
+    f64v sqrt_f64(f64v)

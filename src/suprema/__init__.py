@@ -1,13 +1,19 @@
 """Concentration inequalities, with the hot loops in Cython."""
 
-from . import certify, complexity
+from . import certify, complexity, inequalities, martingales
 from ._kernels import bindings as _bindings
 from .certify import mean_interval, simultaneous_bounds, uniform_deviation
 from .complexity import rademacher
+from .martingales import crossing_probability, doob, simulate
 
 __version__ = "0.1.0"
 __all__ = [
     "certify",
+    "crossing_probability",
+    "doob",
+    "inequalities",
+    "martingales",
+    "simulate",
     "complexity",
     "instruction_set",
     "mean_interval",

@@ -1,4 +1,6 @@
-"""Broadcasting for the scalar root finders in `_kernels.scalars`."""
+"""Scalar root finders, over arrays."""
+
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,3 +17,17 @@ def evaluate(name: str, *arguments: ArrayLike) -> Floats:
     out = np.empty(shape)
     scalars.evaluate(name, stacked.reshape(-1, len(arguments)), out.reshape(-1))
     return out
+
+
+def binomial_upper(successes: Floats, n: Floats, u: float) -> Floats:
+    """The Clopper-Pearson limit."""
+    from scipy.special import betainccinv
+
+    if u > 200:  # SciPy's inverse loses accuracy this deep in the tail; the hinge limit is a little wider
+        return evaluate("hinge_upper", successes, n, u)
+    inverse: slice | np.ndarray = slice(None)
+    if len(successes) > 32:
+        cases, inverse = np.unique(successes + 1j * n, return_inverse=True)
+        successes, n = cases.real, cases.imag
+    upper = betainccinv(successes + 1, np.maximum(n - successes, 1), math.exp(-u)) * (1 + 1e-13)
+    return np.where(successes < n, upper, 1.0)[inverse]

@@ -1,6 +1,7 @@
 """Who does the work: this thread, a pool of threads, or a user's executor."""
 
 import importlib
+import math
 import os
 import threading
 from collections import deque
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 MAX_THREADS = 256
 WORTH_A_THREAD = 2e-4  # seconds
+TASK_SECONDS, TASK_BYTES = 1.0, 2**26
 IN_FLIGHT_BYTES = 2**30
 IN_FLIGHT_TASKS = 512
 
@@ -58,6 +60,11 @@ def optional(module: str, extra: str) -> ModuleType:
         raise ImportError(
             f'this needs {module}; install it from the suprema checkout with: pip install ".[{extra}]"'
         ) from error
+
+
+def _on_one_thread(function: Callable[..., T], *arguments: Any) -> T:
+    """What an executor runs. The executor decides how many of these share a machine."""
+    return function(*arguments, Schedule(1).job(0, 0))
 
 
 class Schedule:
@@ -107,8 +114,13 @@ class Job:
         bar, start = self.bar, self.bar.n
         return Crew(self.threads, _submit, lambda done: self.advance(start + done - bar.n))
 
+    def task_size(self, count: int, seconds: float, n_bytes: float, multiple: int = 1) -> int:
+        """How many of `count` items make a task: about a second or 64 MB, and at least 8 tasks in all."""
+        n_tasks = max(8, min(seconds / TASK_SECONDS, 4096), n_bytes / TASK_BYTES)
+        return multiple * math.ceil(count / n_tasks / multiple)
+
     def remote(self, function: Callable[..., T], tasks: Iterable[tuple[float, int, tuple[Any, ...]]]) -> Iterator[T]:
-        """Yield `function(*arguments)` in order for each `(work, bytes, arguments)`, from the executor."""
+        """Yield `function(*arguments, job)` in order for each `(work, bytes, arguments)`, from the executor."""
         executor = self.schedule.executor
         assert executor is not None
         pending: deque[tuple[float, int, Future[T]]] = deque()
@@ -124,7 +136,7 @@ class Job:
 
         try:
             for work, size, arguments in tasks:
-                pending.append((work, size, executor.submit(function, *arguments)))
+                pending.append((work, size, executor.submit(_on_one_thread, function, *arguments)))
                 held += size
                 while len(pending) >= IN_FLIGHT_TASKS or (held > IN_FLIGHT_BYTES and len(pending) > 2):
                     yield collect()

@@ -10,22 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from .._engine.checks import Floats
-from .._engine.formulas import evaluate
+from .._engine.formulas import binomial_upper, evaluate
 from .._engine.moments import Moments
-
-
-def binomial_upper(successes: Floats, n: Floats, u: float) -> Floats:
-    """The Clopper-Pearson limit."""
-    from scipy.special import betainccinv
-
-    if u > 200:  # SciPy's inverse loses accuracy this deep in the tail; the hinge limit is a little wider
-        return evaluate("hinge_upper", successes, n, u)
-    inverse: slice | np.ndarray = slice(None)
-    if len(successes) > 32:
-        cases, inverse = np.unique(successes + 1j * n, return_inverse=True)
-        successes, n = cases.real, cases.imag
-    upper = betainccinv(successes + 1, np.maximum(n - successes, 1), math.exp(-u)) * (1 + 1e-13)
-    return np.where(successes < n, upper, 1.0)[inverse]
 
 
 def _hoeffding(sums: Moments, u: float) -> Floats:

@@ -3,7 +3,8 @@
 The twins check nothing, and import no kernel.
 """
 
+from .martingales import coin_walks, draws, simulate
 from .streams import signs, stream
 from .sums import moments, rademacher
 
-__all__ = ["moments", "rademacher", "signs", "stream"]
+__all__ = ["coin_walks", "draws", "simulate", "moments", "rademacher", "signs", "stream"]

@@ -1,0 +1,268 @@
+"""Bounds on P(S >= t), where S sums martingale differences d_i and V sums their conditional variances.
+
+Every parameter must be a constant, never an estimate from the same data. Parameters broadcast with `t`.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._engine import checks
+from .._engine.checks import Floats
+from .._engine.formulas import evaluate
+
+
+@dataclass(frozen=True, eq=False)
+class TailBound(ABC):
+    """What every tail bound offers, under SciPy's names."""
+
+    def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self)):
+            value = getattr(self, name)
+            if name == "form":
+                checks.choice(name, value, ("sharp", "simple"))
+                continue
+            array = checks.reals(name, value, 1 if name == "n" else 0).copy()
+            if name == "n" and (array % 1).any():
+                raise ValueError(f"n must be a whole number, not {value!r}")
+            object.__setattr__(self, name, array if array.ndim else array.item())
+
+    @abstractmethod
+    def _log_tail(self, t: Floats) -> Any:
+        """For t > 0."""
+
+    @abstractmethod
+    def _quantile(self, u: Floats) -> Any:
+        """For u = ln(1 / alpha)."""
+
+    def logsf(self, t: ArrayLike) -> Any:
+        """The logarithm of `sf`, which does not underflow."""
+        level = checks.reals("t", t, finite=False)
+        with np.errstate(all="ignore"):
+            found = np.where(level == math.inf, -math.inf, np.minimum(self._log_tail(level), 0))
+        return np.where(level > 0, found, 0.0)[()]
+
+    def sf(self, t: ArrayLike) -> Any:
+        """An upper bound on P(S >= t)."""
+        return np.exp(self.logsf(t))
+
+    def isf(self, alpha: ArrayLike) -> Any:
+        """A level t with ``sf(t) <= alpha``."""
+        u = np.abs(np.log(checks.reals("alpha", alpha, 5e-324, 1)))
+        with np.errstate(over="ignore"):
+            # A sum that is surely 0 still reaches t = 0, so the level stays above it.
+            return np.maximum(self._quantile(u), 5e-324 * (u > 0))[()]
+
+
+@dataclass(frozen=True, eq=False)
+class McDiarmid(TailBound):
+    """``P(Z - EZ >= t) <= exp(-2 t^2 / sum c_i^2)`` if the inputs are independent and input i moves Z by at most c_i.
+
+    It also holds for a martingale whose d_i lies in a predictable interval of length c_i (Azuma, 1967).
+    The last axis of `c` runs over the inputs, and the whole list is repeated `n` times.
+
+    >>> print(round(McDiarmid(0.001, n=1000).isf(0.01), 6))
+    0.047985
+    """
+
+    c: Any
+    n: Any = 1
+
+    def _length(self) -> Any:
+        return np.hypot.reduce(np.atleast_1d(self.c), axis=-1) * np.sqrt(self.n)
+
+    def _log_tail(self, t: Floats) -> Any:
+        return -2 * (t / self._length()) ** 2
+
+    def _quantile(self, u: Floats) -> Any:
+        return self._length() * np.sqrt(u / 2)
+
+
+class Azuma(McDiarmid):
+    """``P(max S_k >= t) <= exp(-t^2 / (2 sum c_i^2))`` if ``|d_i| <= c_i``. `c` is repeated `n` times.
+
+    >>> print(round(Azuma(1, n=100).sf(30), 6))
+    0.011109
+    """
+
+    def _length(self) -> Any:
+        return 2 * super()._length()
+
+
+@dataclass(frozen=True, eq=False)
+class Bennett(TailBound):
+    """``P(S >= t) <= exp(-v h(b t / v) / b^2)`` if ``d_i <= b`` and ``V <= v``; ``h(x) = (1 + x) ln(1 + x) - x``.
+
+    >>> print(round(Bennett(variance=25, bound=1).isf(0.05), 4))
+    13.2011
+    """
+
+    variance: Any
+    bound: Any
+
+    def _log_tail(self, t: Floats) -> Any:
+        return evaluate("bennett_log_tail", t, self.variance, self.bound)
+
+    def _quantile(self, u: Floats) -> Any:
+        return evaluate("bennett_quantile", u, self.variance, self.bound)
+
+
+class Freedman(Bennett):
+    """Bennett's bound for the event "some k has ``S_k >= t`` and ``V_k <= variance``", if ``d_i <= bound``.
+
+    V may be random, but `variance` is fixed in advance. To adapt to V, use a `Boundary`.
+
+    >>> print(round(Freedman(variance=4, bound=0.5).sf(6), 6))
+    0.025496
+    """
+
+
+@dataclass(frozen=True, eq=False)
+class Bernstein(TailBound):
+    """``P(S >= t) <= exp(-t^2 / (2 v + 2 b t / 3))`` if ``d_i <= b`` and ``V <= v``.
+
+    >>> print(round(Bernstein(variance=25, bound=1).isf(0.05), 4))
+    13.278
+    """
+
+    variance: Any
+    bound: Any
+
+    def _log_tail(self, t: Floats) -> Any:
+        return -t / (2 * (self.variance / t + self.bound / 3))
+
+    def _quantile(self, u: Floats) -> Any:
+        linear = self.bound * u / 3
+        return linear + np.hypot(linear, np.sqrt(2 * u) * np.sqrt(self.variance))
+
+
+@dataclass(frozen=True, eq=False)
+class Bentkus(TailBound):
+    """``P(S >= t) <= min_a E(G - a)+^2 / (t - a)^2`` for `n` steps, each at most `bound` (Bentkus, 2004).
+
+    `variance` bounds the conditional variance of each step, not their sum. G sums n independent centred
+    two-point steps with that variance and upper value. It is never worse than Bennett's bound.
+
+    >>> print(round(Bentkus(n=100, variance=0.25, bound=1).sf(12), 6))
+    0.036071
+    """
+
+    n: Any
+    variance: Any
+    bound: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.reals("n", self.n, 1, 1e10)
+
+    def _log_tail(self, t: Floats) -> Any:
+        return evaluate("bentkus_log_tail", t, self.n, self.variance, self.bound)
+
+    def _quantile(self, u: Floats) -> Any:
+        return evaluate("bentkus_quantile", u, self.n, self.variance, self.bound)
+
+
+@dataclass(frozen=True, eq=False)
+class Bousquet(TailBound):
+    """The tail of ``S = n (Z - EZ)``, where ``Z = sup_f (Ef - mean f)`` over `n` i.i.d. rows.
+
+    Assumes ``Ef - f <= bound``, ``Var f <= variance`` and ``EZ <= expectation``. `sf` is Bennett's with
+    ``v = n (variance + 2 bound expectation)``. `isf` is the usual ``sqrt(2 v u) + bound u / 3``, for
+    ``u = ln(1 / alpha)``, which lies a little above the exact inverse.
+
+    >>> print(round(Bousquet(n=1000, variance=0.25, bound=1, expectation=0.05).isf(0.05), 4))
+    46.7917
+    """
+
+    n: Any
+    variance: Any
+    bound: Any
+    expectation: Any
+
+    def _total_variance(self) -> Any:
+        return self.n * (self.variance + 2 * self.bound * self.expectation)
+
+    def _log_tail(self, t: Floats) -> Any:
+        return evaluate("bennett_log_tail", t, self._total_variance(), self.bound)
+
+    def _quantile(self, u: Floats) -> Any:
+        return np.sqrt(2 * self._total_variance() * u) + self.bound * u / 3
+
+
+@dataclass(frozen=True, eq=False)
+class EfronStein(TailBound):
+    """``P(Z - EZ >= t) <= v / (v + t^2)`` if ``v >= sum_i E(Z - Z_i)^2 / 2``; Z_i redraws independent input i.
+
+    >>> print(EfronStein(variance=1).sf(3).round(6))
+    0.1
+    """
+
+    variance: Any
+
+    def _log_tail(self, t: Floats) -> Any:
+        return -np.logaddexp(0, 2 * np.log(t) - np.log(self.variance))
+
+    def _quantile(self, u: Floats) -> Any:
+        return np.sqrt(-self.variance * np.expm1(-u)) * np.exp(u / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class DKW(TailBound):
+    """``P(sup |F_n - F| >= t) <= 2 exp(-2 n t^2)`` for the distribution function of `n` i.i.d. values.
+
+    >>> print(round(DKW(100).isf(0.05), 4))
+    0.1358
+    """
+
+    n: Any
+
+    def _log_tail(self, t: Floats) -> Any:
+        return math.log(2) - 2 * self.n * t * t
+
+    def _quantile(self, u: Floats) -> Any:
+        return np.sqrt((u + math.log(2)) / (2 * self.n))
+
+
+@dataclass(frozen=True, eq=False)
+class LinearTail(TailBound):
+    """``P(some k has S_k >= epsilon V_k + t) <= exp(-rate t)`` if ``d_i <= bound``, for a fixed `epsilon`.
+
+    The "simple" rate is ``2 epsilon / (1 + 2 epsilon b)``. The "sharp" one solves
+    ``exp(rate b) - 1 - rate b = epsilon rate b^2``.
+
+    >>> print(round(LinearTail(0.25, 1).isf(0.05), 4), round(LinearTail(0.25, 1, "simple").isf(0.05), 4))
+    6.9532 8.9872
+    """
+
+    epsilon: Any
+    bound: Any
+    form: str = "sharp"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.reals("epsilon", self.epsilon, 1e-300)
+
+    @property
+    def rate(self) -> Any:
+        if self.form == "simple":
+            return 1 / (0.5 / self.epsilon + self.bound)
+        return evaluate("linear_rate", self.epsilon, self.bound)[()]
+
+    def _log_tail(self, t: Floats) -> Any:
+        return -self.rate * t
+
+    def _quantile(self, u: Floats) -> Any:
+        return u / self.rate
+
+
+def expectation_bound(a: ArrayLike, b: ArrayLike) -> Any:
+    """``EX <= a + b sqrt(pi) / 2`` if ``P(X >= a + b t) <= exp(-t^2)`` for all t > 0, with ``a, b >= 0``.
+
+    >>> print(round(expectation_bound(1, 2), 4))
+    2.7725
+    """
+    return checks.reals("a", a, 0) + checks.reals("b", b, 0) * (math.sqrt(math.pi) / 2)

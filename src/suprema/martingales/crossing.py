@@ -1,0 +1,171 @@
+"""How often a martingale crosses a boundary."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._engine import checks
+from .._engine.checks import Floats, Seed
+from .._engine.display import Printable, Report
+from .._engine.formulas import binomial_upper, evaluate
+from .._engine.schedule import Job, Schedule
+from ..inequalities import Azuma, Freedman
+from .lattice import Lattice
+from .laws import Law
+from .model import Model
+from .tilting import Tilt
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+BATCH_PATHS = 2**18
+AUTO_EXACT_COST, MAX_EXACT_COST = 1e9, 1e12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Crossing(Printable):
+    """The probability lies from `lower` to `upper`, with confidence 1 - `alpha`, or surely if `method` is "exact".
+
+    `stderr` is a guide, not a bound. `inequality` names the theorem that promises at most `bound`; where
+    none applies they are None and 1.
+    """
+
+    estimate: float
+    stderr: float
+    lower: float
+    upper: float
+    method: str
+    n_paths: int
+    hits: int
+    alpha: float
+    inequality: str | None
+    bound: float
+    guarantee: str = "finite-sample"
+
+    def _report(self) -> Report:
+        rows = [(name, getattr(self, name)) for name in ("estimate", "stderr", "lower", "upper")]
+        how = f"{self.hits:,} of {self.n_paths:,} paths crossed, alpha={self.alpha:g}; {self.guarantee}"
+        notes = []
+        if self.method == "exact":
+            rows, how = rows[:1], "by recursion"
+        elif not self.hits:
+            notes.append(f"No path crossed: all that is known is the upper limit, {self.upper:.3g}.")
+        if self.inequality is None:
+            notes.append("No inequality applies to these steps and this boundary.")
+        else:
+            rows.append((f"{self.inequality} promises", self.bound))
+        return Report(f"Crossing probability ({self.method}, {how})", rows, notes=notes)
+
+
+def crossing_probability(
+    increments: Law,
+    n_steps: int,
+    boundary: Any,
+    *,
+    n_paths: int = 100_000,
+    scale: Any = 1.0,
+    alpha: float = 0.05,
+    method: str = "auto",
+    rng: Seed = None,
+    workers: int | None = None,
+    executor: "Executor | None" = None,
+    progress: bool = False,
+) -> Crossing:
+    """The probability that a martingale reaches `boundary` within `n_steps`, beside what an inequality promises.
+
+    The process and the boundary are those of `simulate`. Memory does not grow with `n_paths`.
+
+    Parameters
+    ----------
+    method : str
+        "plain" counts crossings, with Clopper-Pearson limits. "tilted" draws steps that lean toward the
+        boundary and weighs each path by its likelihood ratio, with the moment bound's limits; its scales
+        must not depend on the path. "exact" is a recursion for discrete steps on a lattice. "auto" takes
+        "exact" if that is quick, "tilted" if the crossing is provably rare, and otherwise "plain".
+    alpha, rng, workers, executor, progress
+        See docs/conventions.md.
+
+    Examples
+    --------
+    >>> import suprema as sp
+    >>> sp.crossing_probability(sp.martingales.Rademacher(), 1000, 180)
+    Crossing probability (exact, by recursion)
+      estimate        1.168...e-08
+      Azuma promises  9.2136e-08
+    """
+    schedule = Schedule(workers, executor, progress)
+    alpha, n_paths = checks.level(alpha), checks.count("n_paths", n_paths)
+    checks.choice("method", method, ("auto", "exact", "plain", "tilted"))
+    if boundary is None:
+        raise TypeError("boundary must be a number, one number per step, or a Boundary")
+    model, seed = Model(increments, n_steps, scale, boundary), checks.draw_seed(rng)
+    if method == "tilted" and model.scale is None:
+        raise ValueError('tilting needs scales that do not depend on the path; use method="plain"')
+    if model.levels is not None and model.levels.ndim == 1 and model.levels[0] <= 0:
+        return Crossing(1.0, 0.0, 1.0, 1.0, "exact", 0, 0, alpha, None, 1.0)
+    promise = _promise(model)
+
+    lattice = Lattice.of(model) if method in ("auto", "exact") else None
+    if lattice is not None and lattice.cost <= (AUTO_EXACT_COST if method == "auto" else MAX_EXACT_COST):
+        estimate, lower, upper = lattice.crossing()
+        return Crossing(estimate, 0.0, lower, upper, "exact", 0, 0, alpha, *promise)
+    if method == "exact":
+        cause = "discrete steps on a lattice, with scales that do not depend on the path"
+        raise ValueError(f'method="exact" needs {"a smaller lattice" if lattice else cause}; use "tilted" or "plain"')
+
+    tilt = None
+    if method == "tilted" or (method == "auto" and model.scale is not None and model.n_steps <= 10**7):
+        tilt = Tilt.best(model)
+        if method == "auto" and tilt.log_top > math.log(0.2):
+            tilt = None
+    if tilt is not None:
+        model = model.tilt(tilt.theta)
+    with model.start_job(n_paths, schedule) as job:
+        # Weights are summed batch by batch, so the batches depend on the problem alone.
+        size = min(BATCH_PATHS, max(2**10, 2**32 // model.n_steps))
+        sums = sum(model.spread(_tally, seed, n_paths, size, job, tilt), np.zeros(3))
+    found = _summary(sums, n_paths, math.log(2 / alpha), tilt)
+    return Crossing(*found, "plain" if tilt is None else "tilted", n_paths, int(sums[0]), alpha, *promise)
+
+
+def _tally(model: Model, seed: int, first: int, count: int, tilt: Tilt | None, job: Job) -> Floats:
+    """The crossings in one batch, and the sums of their weights and squared weights."""
+    batch = model.run(seed, first, count, False, job)
+    if tilt is None:
+        return np.full(3, float(np.count_nonzero(batch.crossed_at >= 0)))
+    weights = tilt.weights(batch)
+    return np.array([len(weights), weights.sum(), np.square(weights).sum()])
+
+
+def _summary(sums: Floats, n: int, u: float, tilt: Tilt | None) -> tuple[float, float, float, float]:
+    mean, square = float(sums[1]) / n, float(sums[2]) / n
+    stderr = math.sqrt(max(square - mean * mean, 0) / max(n - 1, 1))
+    if tilt is None:
+        upper, rest = binomial_upper(np.array([sums[0], n - sums[0]]), np.full(2, float(n)), u).tolist()
+        return mean, stderr, max(1 - rest, 0), min(upper, 1)
+    lower, rest = evaluate("moment_lower", [mean, 1 - mean], [square, 1 - 2 * mean + square + 1e-15], u / n).tolist()
+    top = math.exp(tilt.log_top)
+    return mean * top, stderr * top, lower * top, max((1 - rest) * top, 5e-324)
+
+
+def _promise(model: Model) -> tuple[str | None, float]:
+    """The best inequality whose assumptions this process meets."""
+    law, scales = model.increments, model.scales()
+    largest = math.inf if scales is None else float(scales.max())
+    if model.curve is not None:
+        # Sub-Gaussian steps meet the condition behind every boundary.
+        holds = law.proxy <= law.variance or law.upper * largest <= getattr(model.curve, "bound", math.inf) * (1 + 1e-12)
+        return (type(model.curve).__name__, model.curve.alpha) if holds else (None, 1.0)
+    if scales is None or model.levels is None:
+        return None, 1.0
+    by_step = model.scale is not None and model.scale.ndim > 1
+    squares = float(np.square(scales).sum()) if by_step else model.n_steps * largest**2
+    level = float(model.levels.min())
+    promises = {"Azuma": float(Azuma(math.sqrt(squares * law.proxy)).sf(level))}
+    if law.upper < math.inf:
+        promises["Freedman"] = float(Freedman(squares * law.variance, max(law.upper, 0) * largest).sf(level))
+    if model.scale is not None and model.levels.size > 1:
+        promises["Chernoff"] = math.exp(Tilt.best(model).log_top)
+    return min(promises.items(), key=lambda promise: promise[1])

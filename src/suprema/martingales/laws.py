@@ -1,0 +1,139 @@
+"""The centred laws that a step is drawn from."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._engine import checks
+from .._engine.checks import Floats
+
+RADEMACHER, UNIFORM, NORMAL, DISCRETE, TILTED_UNIFORM = range(5)
+
+
+class Law(ABC):
+    """A law with mean 0. `upper` is its largest value, and ``E exp(t X) <= exp(proxy t^2 / 2)``."""
+
+    variance: float
+    proxy: float
+    upper: float
+
+    @abstractmethod
+    def log_mgf(self, t: Floats) -> Floats:
+        """``ln E exp(t X)``, for t >= 0."""
+
+    @abstractmethod
+    def _sampler(self, tilt: Floats | None) -> tuple[int, Floats | None]:
+        """The kernel's law and its shape, with the density times exp(tilt x); `tilt` has a last axis of length 1."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+class Normal(Law):
+    """The standard normal law, exact out to 10 standard deviations.
+
+    >>> Normal().variance
+    1.0
+    """
+
+    variance, proxy, upper = 1.0, 1.0, math.inf
+
+    def log_mgf(self, t: Floats) -> Floats:
+        return t * t / 2
+
+    def _sampler(self, tilt: Floats | None) -> tuple[int, Floats | None]:
+        return NORMAL, tilt
+
+
+class Uniform(Law):
+    """The uniform law on [-1, 1].
+
+    >>> round(Uniform().variance, 4)
+    0.3333
+    """
+
+    variance, proxy, upper = 1 / 3, 1 / 3, 1.0
+
+    def log_mgf(self, t: Floats) -> Floats:
+        large, square = np.maximum(t, 0.01), t * t
+        series = square / 6 * (1 - square / 30 * (1 - square * 4 / 63))
+        return np.where(t < 0.01, series, large + np.log(-np.expm1(-2 * large) / (2 * large)))
+
+    def _sampler(self, tilt: Floats | None) -> tuple[int, Floats | None]:
+        if tilt is None or not tilt.any():
+            return UNIFORM, None
+        tilt = np.maximum(tilt, 1e-8)  # smaller tilts would be lost in rounding
+        return TILTED_UNIFORM, np.concatenate([tilt, np.exp(-2 * tilt)], axis=-1)
+
+
+class Discrete(Law):
+    """The law that takes `values` with `probabilities`, less its mean.
+
+    The attributes `values` and `probabilities` hold the centred, sorted atoms.
+
+    >>> Discrete([0, 5], [0.8, 0.2]).values
+    array([-1.,  4.])
+    """
+
+    def __init__(self, values: ArrayLike, probabilities: ArrayLike):
+        atoms, weights = checks.reals("values", values, -1e150, 1e150), checks.reals("probabilities", probabilities, 0, 1)
+        if atoms.ndim != 1 or atoms.shape != weights.shape:
+            raise ValueError(f"values and probabilities must be 1-D and equally long, not {atoms.shape} and {weights.shape}")
+        if abs(weights.sum() - 1) > (1e-6 if np.asarray(probabilities).dtype == np.float32 else 1e-9):
+            raise ValueError(f"probabilities must sum to 1, not {weights.sum():.12g}")
+        atoms, place = np.unique(atoms[weights > 0], return_inverse=True)
+        self.probabilities: Floats = np.bincount(place, weights[weights > 0]) / weights.sum()
+        atoms = atoms - atoms[self.probabilities.argmax()]
+        self.values: Floats = atoms - math.fsum(atoms * self.probabilities)
+        self.variance = math.fsum(self.values**2 * self.probabilities)
+        self.proxy = float(atoms[-1] - atoms[0]) ** 2 / 4
+        self.upper = float(self.values[-1])
+
+    def _weights(self, tilt: Floats) -> Any:
+        return self.probabilities * np.exp(tilt * (self.values - self.upper))
+
+    def log_mgf(self, t: Floats) -> Floats:
+        result: Floats = t * self.upper + np.log(self._weights(np.asarray(t)[..., None]).sum(-1))
+        return result
+
+    def _sampler(self, tilt: Floats | None) -> tuple[int, Floats | None]:
+        cumulative = np.cumsum(self.probabilities if tilt is None else self._weights(tilt), axis=-1)
+        return DISCRETE, cumulative / cumulative[..., -1:]
+
+    def __repr__(self) -> str:
+        return f"Discrete({len(self.values)} values from {self.values[0]:g} to {self.upper:g})"
+
+
+class Bernoulli(Discrete):
+    """``1 - p`` with probability `p`, and otherwise ``-p``.
+
+    >>> Bernoulli(0.25).values
+    array([-0.25,  0.75])
+    """
+
+    def __init__(self, p: float):
+        self.p = checks.number("p", p, 0, 1)
+        super().__init__([0, 1], [1 - self.p, self.p])
+
+    def __repr__(self) -> str:
+        return f"Bernoulli({self.p:g})"
+
+
+class Rademacher(Discrete):
+    """+1 or -1, equally likely.
+
+    >>> Rademacher().values
+    array([-1.,  1.])
+    """
+
+    def __init__(self) -> None:
+        self.values, self.probabilities = np.array([-1.0, 1.0]), np.array([0.5, 0.5])
+        self.variance = self.proxy = self.upper = 1.0
+
+    def _sampler(self, tilt: Floats | None) -> tuple[int, Floats | None]:
+        return (RADEMACHER, None) if tilt is None else super()._sampler(tilt)
+
+    __repr__ = Law.__repr__

@@ -1,0 +1,149 @@
+"""A law, a scale and a boundary, checked and laid out for the kernel."""
+
+import copy
+import re
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from .._engine import checks
+from .._engine.checks import Floats, Integers
+from .._engine.schedule import Job, Schedule
+from .._kernels import bindings, scalars
+from ..inequalities import Boundary, NormalMixture
+from .laws import RADEMACHER, Discrete, Law
+from .scales import Garch, PythonRule, Switching
+
+T = TypeVar("T")
+
+FIXED, SWITCHING, GARCH, CALLBACK = range(4)
+MAX_WORK = 10**16
+COMPILED_RULE = r"double \((long|long long|int64_t|intptr_t|ssize_t|Py_ssize_t), double, double, void \*\)"
+
+
+class Batch(NamedTuple):
+    total: Floats
+    variance: Floats
+    maximum: Floats
+    crossed_at: Integers
+    at_crossing: Floats | None
+    paths: Floats | None
+
+
+class Model:
+    """Arrays that may vary by step are 1-D if they do not, and have a row per step if they do."""
+
+    scale: Floats | None = None
+    settings: Floats | None = None
+    callback: Any = None
+    levels: Floats | None = None
+    curve: Boundary | None = None
+    tilted = False
+
+    def __init__(self, increments: Law, n_steps: int, scale: Any, boundary: Any):
+        if not isinstance(increments, Law):
+            raise TypeError(f"increments must be a law such as suprema.martingales.Normal(), not {increments!r:.60}")
+        self.increments, self.variance = increments, increments.variance
+        self.n_steps = checks.count("n_steps", n_steps)
+        self.law, self.shape = increments._sampler(None)
+        self.atoms = increments.values if isinstance(increments, Discrete) else None
+        self._set_scale(scale)
+        if isinstance(boundary, Boundary):
+            self.curve = boundary
+            if self.rule == FIXED:
+                checks.result_fits("a boundary for each step", 80 * n_steps, "use fewer steps, or a constant boundary")
+                self.levels = boundary(self.running(np.square(self.scale)) * self._curve_factor())[:, None]
+        elif boundary is not None:
+            self.levels = self._per_step("boundary", checks.reals("boundary", boundary, finite=False))
+        if self.levels is not None and self.atoms is not None:
+            # A walk on atoms meets a level exactly, so a total within rounding of the level has crossed it.
+            slack = 1e-9 * self.smallest_scale() * float(np.diff(self.atoms).min(initial=self.atoms[-1]))
+            self.levels = self.levels * (1 - 1e-12 * np.sign(self.levels)) - np.minimum(
+                slack, np.where(self.levels > 0, self.levels / 2, slack)
+            )
+
+    def _per_step(self, name: str, array: Floats) -> Floats:
+        if array.shape not in ((), (self.n_steps,)):
+            raise ValueError(f"{name} must be one number, or one for each of the {self.n_steps} steps, not shape {array.shape}")
+        return np.array(array[..., None], order="C")
+
+    def _set_scale(self, scale: Any) -> None:
+        if isinstance(scale, Switching):
+            self.rule, self.settings = SWITCHING, np.concatenate([scale.thresholds, scale.scales])
+        elif isinstance(scale, Garch):
+            self.rule = GARCH
+            self.settings = np.array([scale.omega, scale.a, scale.b, scale.start(self.variance)], dtype=np.float64)
+        elif isinstance(scale, getattr(sys.modules.get("scipy"), "LowLevelCallable", ())):
+            if not re.fullmatch(COMPILED_RULE, scale.signature):
+                raise TypeError(f'a compiled scale rule must be "double (int64_t, double, double, void *)", not "{scale.signature}"')
+            self.rule, self.callback = CALLBACK, scale
+        elif callable(scale):
+            self.rule, self.callback = CALLBACK, PythonRule(scale)
+        else:
+            self.rule, self.scale = FIXED, self._per_step("scale", checks.reals("scale", scale, 0, 1e150))
+
+    def scales(self) -> Floats | None:
+        """Every scale that a step can have, if they are known."""
+        if self.rule == SWITCHING and self.settings is not None:
+            return self.settings[len(self.settings) // 2 :]
+        return None if self.scale is None else self.scale.ravel()
+
+    def smallest_scale(self) -> float:
+        scales = self.scales()
+        return 0.0 if scales is None else float(scales.min(initial=scales.max(), where=scales > 0))
+
+    def running(self, terms: Any) -> Floats:
+        """The running sum over the steps of a number, or of one per step."""
+        result: Floats = np.cumsum(terms) if np.size(terms) > 1 else np.ravel(terms) * np.arange(1, self.n_steps + 1)
+        return result
+
+    def _curve_factor(self) -> float:
+        return self.increments.proxy if isinstance(self.curve, NormalMixture) else self.variance
+
+    def curve_for_kernel(self) -> tuple[Any, float, tuple[float, ...]]:
+        assert self.curve is not None
+        name, arguments = self.curve._formula()
+        return scalars.capsule(name), self._curve_factor(), arguments
+
+    def tilt(self, theta: float) -> Self:
+        """The same model with each step's density times exp(theta * step)."""
+        assert self.scale is not None
+        other = copy.copy(self)
+        other.law, other.shape = self.increments._sampler(theta * self.scale)
+        other.tilted = True
+        return other
+
+    def seconds(self, n_paths: int) -> float:
+        return n_paths * (self.n_steps * (2e-11 if self.law == RADEMACHER and self.rule == FIXED else 3e-10) + 3e-9)
+
+    def start_job(self, n_paths: int, schedule: Schedule) -> Job:
+        if n_paths * self.n_steps > MAX_WORK:
+            raise ValueError(f"n_paths * n_steps is {n_paths * self.n_steps:.3g}, above the limit of {MAX_WORK:.0e}")
+        # A Python rule holds the interpreter, and need not be safe in threads.
+        return schedule.job(n_paths * self.n_steps, 0 if callable(self.callback) else self.seconds(n_paths))
+
+    def run(self, seed: int, first: int, count: int, keep_paths: bool, job: Job) -> Batch:
+        block = np.empty((4, count))  # one allocation reaches huge pages sooner than four
+        batch = Batch(
+            block[0],
+            block[1],
+            block[2],
+            block[3].view(np.int64),
+            np.empty(count) if self.tilted else None,
+            np.empty((count, self.n_steps + 1)) if keep_paths else None,
+        )
+        try:
+            bindings.simulate(self, seed, first, self.n_steps, *batch, job.crew())
+        except bindings.BadEntry:
+            raise ValueError("a path overflowed: its scale grows without limit; use smaller scales or fewer steps") from None
+        return batch
+
+    def spread(self, function: Callable[..., T], seed: int, n_paths: int, size: int, job: Job, *extra: Any) -> Iterator[T]:
+        """`function(model, seed, first, count, *extra, job)` for each run of `size` paths, in order."""
+        runs = ((first, min(size, n_paths - first)) for first in range(0, n_paths, size))
+        if job.schedule.executor is None:
+            return (function(self, seed, *run, *extra, job) for run in runs)
+        tasks = ((run[1] * self.n_steps, 32 * run[1], (self, seed, *run, *extra)) for run in runs)
+        return job.remote(function, tasks)

@@ -1,0 +1,74 @@
+"""Rules that set the scale of a step from the past."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._engine import checks
+from .._engine.checks import Floats
+
+
+class Switching:
+    """`scales[i]` while the running total is in the i-th interval that `thresholds` cut, closed on the left.
+
+    >>> Switching([0], [2, 1])  # bold while behind
+    Switching([0.0], [2.0, 1.0])
+    """
+
+    def __init__(self, thresholds: ArrayLike, scales: ArrayLike):
+        self.thresholds = np.array(checks.reals("thresholds", thresholds), ndmin=1)
+        self.scales = np.array(checks.reals("scales", scales, 0), ndmin=1)
+        if self.thresholds.ndim > 1 or (np.diff(self.thresholds) <= 0).any():
+            raise ValueError("thresholds must be a strictly increasing list")
+        if self.scales.shape != (len(self.thresholds) + 1,):
+            raise ValueError(f"scales needs one entry more than thresholds: {len(self.thresholds) + 1}, not {self.scales.shape}")
+
+    def __repr__(self) -> str:
+        return f"Switching({self.thresholds.tolist()}, {self.scales.tolist()})"
+
+
+@dataclass(frozen=True)
+class Garch:
+    """The squared scale is ``omega + a * (last step)^2 + b * (last scale)^2``.
+
+    The first squared scale is `initial`: by default the stationary mean, or `omega` if there is none.
+
+    >>> Garch(0.1, 0.1, 0.8).start(variance=1.0)
+    1.0...
+    """
+
+    omega: float
+    a: float
+    b: float
+    initial: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("omega", "a", "b", "initial")[: 3 if self.initial is None else 4]:
+            checks.number(name, getattr(self, name), 0)
+
+    def start(self, variance: float) -> float:
+        """The first squared scale, for a law with this variance."""
+        if self.initial is not None:
+            return self.initial
+        persistence = self.a * variance + self.b
+        return self.omega / (1 - persistence) if persistence < 1 - 1e-12 else self.omega
+
+
+@dataclass
+class PythonRule:
+    """Stands between the kernel's raw buffers and a user's `rule(step, total, variance)`."""
+
+    rule: Callable[[int, Floats, Floats], Any]
+
+    def __call__(self, step: int, total: bytearray, variance: bytearray) -> Floats:
+        count = len(total) // 8
+        scales = np.asarray(self.rule(step, np.frombuffer(total), np.frombuffer(variance)))
+        if scales.dtype.kind not in "biuf" or scales.shape not in ((), (count,)):
+            raise ValueError(
+                f"the scale rule must return one real number, or one for each of {count} paths; "
+                f"at step {step} it returned {scales.dtype} of shape {scales.shape}"
+            )
+        return np.ascontiguousarray(scales, np.float64) if scales.ndim else np.full(count, scales, np.float64)

@@ -1,0 +1,95 @@
+"""Simulated martingale paths."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._engine import checks
+from .._engine.checks import Floats, Integers, Seed
+from .._engine.display import Printable, Report, frame
+from .._engine.schedule import Schedule
+from .laws import Law
+from .model import Model
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Printable):
+    """Per path: the final `total`, the sum of conditional variances, the `maximum` over steps 0..n, and the
+    first step at or above the boundary (-1 if none). `paths` is (n_paths, n_steps + 1) if they were kept.
+    """
+
+    total: Floats
+    variance: Floats
+    maximum: Floats
+    crossed_at: Integers
+    paths: Floats | None
+    n_steps: int
+
+    def to_frame(self) -> Any:
+        return frame({name: getattr(self, name) for name in ("total", "variance", "maximum", "crossed_at")})
+
+    def _report(self) -> Report:
+        columns = {"total": self.total, "variance": self.variance, "maximum": self.maximum}
+        rows = [(name, x.mean(), x.min(), x.max()) for name, x in columns.items()]
+        crossed = np.count_nonzero(self.crossed_at >= 0)
+        title = f"{len(self.total):,} paths of {self.n_steps:,} steps" + f"; {crossed:,} crossed" * int(crossed > 0)
+        return Report(title, rows, ["", "mean", "least", "greatest"])
+
+
+def simulate(
+    increments: Law,
+    n_steps: int,
+    n_paths: int,
+    *,
+    scale: Any = 1.0,
+    boundary: Any = None,
+    keep_paths: bool = False,
+    rng: Seed = None,
+    workers: int | None = None,
+    executor: "Executor | None" = None,
+    progress: bool = False,
+) -> Simulation:
+    """Simulate independent martingales that start at 0. Each step is a draw from `increments` times `scale`.
+
+    Parameters
+    ----------
+    increments : Law
+        From `suprema.martingales`.
+    scale : number, array, Switching, Garch, callable or scipy.LowLevelCallable
+        One number, one per step, or a rule. A Python rule is called as ``rule(step, total, variance)``
+        with the step (from 1) and the state before it of a block of paths, and returns their scales.
+        A compiled rule is ``double (int64_t step, double total, double variance, void *data)``.
+    boundary : number, array or Boundary, optional
+        One level, one for each of steps 1..n, or a curve of the accumulated variance from
+        `suprema.inequalities`. A single level at or below 0 is crossed at step 0. Paths go on after crossing.
+    keep_paths : bool
+        Also return every running total.
+    rng, workers, executor, progress
+        See docs/conventions.md.
+
+    Examples
+    --------
+    >>> import suprema as sp
+    >>> walks = sp.simulate(sp.martingales.Rademacher(), 10, 1_000_000, boundary=4, rng=0)
+    >>> print(round((walks.crossed_at >= 0).mean(), 2))  # exactly 232 / 1024
+    0.23
+    """
+    schedule = Schedule(workers, executor, progress)
+    n_paths, keep_paths = checks.count("n_paths", n_paths), checks.flag("keep_paths", keep_paths)
+    n_steps = checks.count("n_steps", n_steps)
+    path_bytes = 32 + 8 * (n_steps + 1) * keep_paths
+    cure = "use keep_paths=False or fewer paths" if keep_paths else "use fewer paths, or crossing_probability"
+    checks.result_fits(f"{n_paths:,} paths", n_paths * path_bytes, cure)
+    model, seed = Model(increments, n_steps, scale, boundary), checks.draw_seed(rng)
+    with model.start_job(n_paths, schedule) as job:
+        if executor is None:
+            batch: Any = model.run(seed, 0, n_paths, keep_paths, job)
+        else:
+            size = job.task_size(n_paths, model.seconds(n_paths), n_paths * path_bytes, 32)
+            parts = zip(*model.spread(Model.run, seed, n_paths, size, job, keep_paths), strict=True)
+            batch = [None if part[0] is None else np.concatenate(part) for part in parts]
+    return Simulation(batch[0], batch[1], batch[2], batch[3], batch[5], n_steps)
