@@ -8,16 +8,18 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 AVX2 = ["-mavx2", "-mfma", "-mbmi2", "-mpopcnt"]
-AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
+SKYLAKE = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
+AVX512 = [*SKYLAKE, "-mavx512vnni", "-mavx512vpopcntdq"]
 BUILDS: dict[str, list[str]] = {"baseline": []}
 if platform.machine() == "x86_64":
-    BUILDS |= {"avx2": AVX2, "avx512": AVX512}
+    BUILDS |= {"avx2": AVX2, "skylake": SKYLAKE, "avx512": AVX512}
 
 # SUPREMA_CHECKED=1 turns on Cython's bounds checks, ASan and UBSan.
 CHECKED = os.environ.get("SUPREMA_CHECKED") == "1"
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
 # Without contraction every instruction set rounds alike.
 FLAGS = ["-O1" if CHECKED else "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
+FLAGS += ["-fno-strict-aliasing", "-Wno-unused-but-set-variable"]  # the second for fused functions
 
 
 def extension(name: str, source: str, flags: list[str]) -> list[Extension]:
@@ -28,7 +30,7 @@ def extension(name: str, source: str, flags: list[str]) -> list[Extension]:
         depends=[str(header) for header in Path("pyx").glob("*.h")],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
-        extra_compile_args=[*FLAGS, "-fno-strict-aliasing", *SANITIZE, *flags],
+        extra_compile_args=[*FLAGS, *SANITIZE, *flags],
         extra_link_args=SANITIZE,
     )
     return cythonize(

@@ -59,7 +59,7 @@ def chart(sections: dict[str, list[Race]]) -> None:
     figure = Figure(figsize=(8, 0.45 * len(sections) + 1), layout="constrained")
     ax = figure.subplots()
     for row, races in enumerate(sections.values()):
-        ratios = [r.ratio for r in races if r.rival in ("NumPy", "SciPy", "Numba", "arch", "ville", "confseq", "fpsample")]
+        ratios = [r.ratio for r in races if r.rival.split(",")[0] in ("NumPy", "SciPy", "Numba", "arch", "ville", "confseq", "fpsample")]
         heights = [row + 0.12 * (k % 5 - 2) for k in range(len(ratios))]
         ax.scatter(ratios, heights, s=18, c=["C3" if ratio < 1 else "C0" for ratio in ratios])
     ax.axvline(1, color="0.3", linewidth=1)

@@ -9,6 +9,7 @@ import os
 
 cdef extern from "cpu.h" nogil:
     bint cpu_has_avx2()
+    bint cpu_has_skylake()
     bint cpu_has_avx512()
 
 cdef const Kernels* kernels
@@ -17,7 +18,7 @@ cdef str chosen
 
 def available():
     """The builds that this processor can run, slowest first."""
-    return ["baseline"] + ["avx2"] * cpu_has_avx2() + ["avx512"] * cpu_has_avx512()
+    return ["baseline"] + ["avx2"] * cpu_has_avx2() + ["skylake"] * cpu_has_skylake() + ["avx512"] * cpu_has_avx512()
 
 
 def select(str name):
@@ -39,3 +40,4 @@ include "bind_team.pxi"
 include "bind_table.pxi"
 include "bind_sums.pxi"
 include "bind_simulate.pxi"
+include "bind_nets.pxi"

@@ -1,11 +1,15 @@
 # Imports, memory and scheduling for every kernel.
-from libc.math cimport INFINITY, NAN, ceil, fabs, isfinite, ldexp, log, sqrt
+from libc.math cimport INFINITY, NAN, ceil, fabs, frexp, isfinite, ldexp, log, sqrt, sqrtf
 from libc.stdint cimport *
-from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memset
+from libc.stdlib cimport calloc, free, llabs, malloc
+from libc.string cimport memcmp, memcpy, memset
 
 from abi cimport *
 from simd cimport *
+
+
+cdef extern from "cpu.h" nogil:
+    int prefer_huge_pages(void*, size_t)
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
@@ -31,6 +35,8 @@ cdef void* take(Arena* arena, Py_ssize_t size) noexcept nogil:
     if block == NULL:
         arena.failed = True
         return NULL
+    if size >= 4 << 20:
+        prefer_huge_pages(block, size)
     block[0] = arena.last
     arena.last = block
     return aligned64(block + 1)

@@ -17,10 +17,19 @@ include "laws.pxi"
 include "walks.pxi"
 include "coin_walks.pxi"
 include "simulate.pxi"
+include "distances.pxi"
+include "sketches.pxi"
+include "bit_distances.pxi"
+include "sparse_distances.pxi"
+include "traversal.pxi"
+include "chaining.pxi"
 
 cdef Kernels exported
 exported.rademacher = rademacher
 exported.expand_signs = expand_signs
 exported.moments = moments
 exported.simulate = simulate
+exported.traverse = traverse
+exported.path_products = path_products
+exported.level_sum = level_sum
 capsule = PyCapsule_New(&exported, "suprema.kernels", NULL)

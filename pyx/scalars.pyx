@@ -10,6 +10,7 @@ include "mean_limits.pxi"
 include "tails.pxi"
 include "boundaries.pxi"
 include "lattice.pxi"
+include "nested.pxi"
 
 
 cdef Formula formula_named(str name) except NULL:

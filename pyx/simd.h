@@ -39,6 +39,7 @@ typedef __int128 int128;
 #define PRIMITIVE static inline __attribute__((always_inline))
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 #define aligned64(address) ((char *)(((uintptr_t)(address) + 63) & ~(uintptr_t)63))
+#define bit_count(bits) __builtin_popcountll(bits)
 #define lowest_bit(bits) __builtin_ctzll(bits)
 
 /* Subtracting zero keeps every value, -0.0 too, so these compile to one broadcast. */
@@ -164,6 +165,86 @@ PRIMITIVE f64v i16_to_f64(const int16_t *x) {
 #else
 #define add_exact_product(c, a, b) ((c) + (a) * (b))
 #endif
+
+/* c + a * b, fused where the build can: only for sums whose rounding reaches no result. */
+#if defined(__FMA__)
+#define rough_fma_f64(c, a, b) ((f64v)X86(fmadd_pd)(a, b, c))
+#define rough_fma_f32(c, a, b) ((f32v)X86(fmadd_ps)(a, b, c))
+#else
+#define rough_fma_f64(c, a, b) ((c) + (a) * (b))
+#define rough_fma_f32(c, a, b) ((c) + (a) * (b))
+#endif
+
+/* Each int32 lane gains the products of its two int16 lanes. */
+PRIMITIVE i32v add_pair_products(i32v c, i16v a, i16v b) {
+#if defined(__AVX512VNNI__)
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b)); /* GCC copies `c` around the intrinsic */
+    return c;
+#elif defined(X86)
+    return c + (i32v)X86(madd_epi16)((x86_integers)a, (x86_integers)b);
+#else
+    return c + ((i32v)((u32v)a << 16) >> 16) * ((i32v)((u32v)b << 16) >> 16) + ((i32v)a >> 16) * ((i32v)b >> 16);
+#endif
+}
+
+/* Set bits are counted in two steps: add up to 31 results of count_bits, then total each 64-bit lane. */
+PRIMITIVE u64v count_bits(u64v x) {
+#if defined(__AVX512VPOPCNTDQ__)
+    return (u64v)_mm512_popcnt_epi64((__m512i)x);
+#elif VECTOR > 16
+    x86_integers counts = (x86_integers)((u64v){0} + 0x0302020102010100u);
+    for (int k = 1; k < LANES64; k += 2) counts[k] = 0x0403030203020201;
+    return (u64v)X86(shuffle_epi8)(counts, (x86_integers)(x & 0x0F0F0F0F0F0F0F0Fu))
+         + (u64v)X86(shuffle_epi8)(counts, (x86_integers)(x >> 4 & 0x0F0F0F0F0F0F0F0Fu));
+#else
+    x -= x >> 1 & 0x5555555555555555u;
+    x = (x & 0x3333333333333333u) + (x >> 2 & 0x3333333333333333u);
+    return (x + (x >> 4)) & 0x0F0F0F0F0F0F0F0Fu;
+#endif
+}
+
+PRIMITIVE u64v total_counts(u64v x) {
+#if defined(__AVX512VPOPCNTDQ__)
+    return x;
+#elif defined(X86)
+    return (u64v)X86(sad_epu8)((x86_integers)x, (x86_integers){0});
+#else
+    return ((x & 0x00FF00FF00FF00FFu) + (x >> 8 & 0x00FF00FF00FF00FFu)) * 0x0001000100010001u >> 48;
+#endif
+}
+
+PRIMITIVE int32_t sum_i32(i32v x) {
+#if VECTOR == 64
+    return _mm512_reduce_add_epi32((__m512i)x);
+#else
+    int32_t total = 0;
+    for (int k = 0; k < LANES32; k++) total += x[k];
+    return total;
+#endif
+}
+
+PRIMITIVE int64_t sum_u64(u64v x) {
+#if VECTOR == 64
+    return _mm512_reduce_add_epi64((__m512i)x);
+#else
+    return VECTOR == 32 ? x[0] + x[1] + x[2 % LANES64] + x[3 % LANES64] : x[0] + x[1];
+#endif
+}
+
+PRIMITIVE double sum_f64(f64v x) {
+#if VECTOR == 64
+    return _mm512_reduce_add_pd(x);
+#else
+    return VECTOR == 32 ? x[0] + x[1] + x[2 % LANES64] + x[3 % LANES64] : x[0] + x[1];
+#endif
+}
+
+/* Eight doubles, always added in this order. */
+PRIMITIVE double sum_eight(const f64v *x) {
+    typedef double four __attribute__((vector_size(32), aligned(1)));
+    four half = ((const four *)x)[0] + ((const four *)x)[1];
+    return (half[0] + half[2]) + (half[1] + half[3]);
+}
 
 PRIMITIVE float largest_f32(f32v x) {
 #if VECTOR == 64

@@ -1,6 +1,4 @@
 # Martingale paths: which loop runs which paths, and what is reported.
-from libc.stdlib cimport calloc
-
 
 cdef enum:
     TASK_STEPS = 1 << 20        # paths times steps

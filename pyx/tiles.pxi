@@ -238,6 +238,34 @@ cdef bint read_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ss
     return other
 
 
+cdef bint read_columns(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column,
+                       Py_ssize_t n_columns, cell* out, Py_ssize_t pitch) noexcept nogil:
+    """Any number of rows of up to PANEL columns, a column every `pitch` cells.
+
+    `out` has room for both counts rounded up to 16, and rows up to there become 0. True if bytes cannot
+    hold the entries.
+    """
+    cdef cell[BLOCK * PANEL] spare
+    cdef const cell* tile = spare
+    cdef Py_ssize_t block, count, i, j, step, side = LANES64 if cell is double else 16
+    if not by_rows(table):
+        for j in range(n_columns):
+            memset(out + j * pitch + n_rows, 0, (-n_rows & 15) * sizeof(cell))
+            if read_column(table, row, n_rows, column + j, out + j * pitch):
+                return True
+        return False
+    for block in range(ceil_div(n_rows, BLOCK)):
+        count, step = min(BLOCK, n_rows - block * BLOCK), round_up(n_columns, side)
+        if cell is double:
+            tile = view_tile(table, row + block * BLOCK, count, column, n_columns, spare, &step)
+        elif read_tile(table, row + block * BLOCK, count, column, n_columns, &spare[0], step):
+            return True
+        for j in range(ceil_div(n_columns, side)):
+            for i in range(round_up(count, 16) // side):
+                transpose(tile + (i * step + j) * side, step, out + (j * pitch + i) * side + block * BLOCK, pitch)
+    return False
+
+
 cdef inline bint plain_doubles(const Column* source) noexcept nogil:
     return source.dtype == FLOAT64 and not source.swapped and (<size_t>source.data | source.stride) % 8 == 0
 

@@ -8,7 +8,7 @@ import scipy.sparse
 
 import suprema as sp
 
-TABLE_CALLS = [sp.rademacher, sp.simultaneous_bounds, sp.uniform_deviation, sp.mean_interval]
+TABLE_CALLS = [sp.rademacher, sp.simultaneous_bounds, sp.uniform_deviation, sp.mean_interval, sp.farthest_first, sp.chaining_bound]
 
 
 @pytest.mark.parametrize("call", TABLE_CALLS)

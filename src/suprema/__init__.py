@@ -3,12 +3,14 @@
 from . import certify, complexity, inequalities, martingales
 from ._kernels import bindings as _bindings
 from .certify import mean_interval, simultaneous_bounds, uniform_deviation
-from .complexity import rademacher
+from .complexity import chaining_bound, farthest_first, rademacher
 from .martingales import crossing_probability, doob, simulate
 
 __version__ = "0.1.0"
 __all__ = [
     "certify",
+    "chaining_bound",
+    "farthest_first",
     "crossing_probability",
     "doob",
     "inequalities",
@@ -26,7 +28,7 @@ __all__ = [
 def instruction_set() -> str:
     """The build of the kernels in use. The environment variable SUPREMA_ISA forces one.
 
-    >>> instruction_set() in ("baseline", "avx2", "avx512")
+    >>> instruction_set() in ("baseline", "avx2", "skylake", "avx512")
     True
     """
     return _bindings.selected()

@@ -1,0 +1,160 @@
+"""Deterministic bounds on the Rademacher average of a table. docs/theory.md has the proofs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._engine.checks import Floats, Integers
+from .._engine.display import Printable, Report, frame
+from .._engine.schedule import Schedule
+from .._engine.table import Table, as_table
+from .._kernels import bindings, scalars
+from .nets import MAX_ENTRIES, traverse
+
+BOUNDS = ("nested", "log_sum_exp", "massart", "level_sum", "dudley")
+ROUNDING = 1 + 1e-11
+
+
+class Level(NamedTuple):
+    """`size` columns cover the rest within `radius`. `share` is this scale's part of the sum over scales."""
+
+    radius: float
+    size: int
+    share: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChainingBound(Printable):
+    """Each field from `nested` to `dudley` bounds the Rademacher average; `value` is the least, named by `method`."""
+
+    value: float
+    method: str
+    nested: float
+    log_sum_exp: float
+    massart: float
+    level_sum: float
+    dudley: float
+    levels: tuple[Level, ...]
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row per scale."""
+        return frame({name: [getattr(level, name) for level in self.levels] for name in Level._fields})
+
+    def _report(self) -> Report:
+        others = ", ".join(f"{name} {getattr(self, name):.4g}" for name in BOUNDS)
+        notes = [f"All bounds: {others}.", "They hold surely, for these rows."]
+        rows = [(k, *level) for k, level in enumerate(self.levels, 1)]
+        return Report(f"Rademacher average <= {self.value:.6g} ({self.method})", rows, ["scale", *Level._fields], notes)
+
+
+class Tree:
+    """The nets of a traversal as a tree with a centroid at each node, in lengths times `gain`."""
+
+    def __init__(self, table: Table, columns: Integers, scales: Integers, gain: float, schedule: Schedule):
+        n, m = table.shape
+        nodes, offset = np.empty((2, 2 * len(columns)), dtype=np.int64), np.empty(2 * len(columns) + 1, dtype=np.int64)
+        leaf = np.full(m, -1, dtype=np.int64)
+        count = scalars.grow_tree(columns, scales[0], scales[1], leaf, nodes, offset)
+        self.parent, self.level, self.offset = nodes[0, :count], nodes[1, :count], offset[: count + 1]
+        self.leaves, self.depth = leaf[columns], int(self.level[-1])
+        self.products, self.space = np.empty(self.offset[-1]), np.empty((5, count))
+        with schedule.job(n * m, n * m * 2e-9) as job:
+            bindings.path_products(table.source(), self.parent, leaf, self.offset, gain, self.products, job.crew())
+
+    def bound(self, rates: Floats) -> tuple[float, Floats]:
+        gradient = np.empty(self.depth + 1)
+        rates = np.concatenate([[0], rates])
+        return scalars.nested_bound(self.parent, self.level, self.offset, self.products, rates, gradient, self.space), gradient[1:]
+
+    def half_squares(self) -> Floats:
+        """Half the squared distance of each column from their average."""
+        self.bound(np.ones(self.depth))
+        return self.space[0, self.leaves]
+
+    def least_bound(self, rate: float) -> float:
+        """Search from rates that grow around `rate`. Every choice is valid, so the search need not converge."""
+        from scipy.optimize import fmin_l_bfgs_b
+
+        def log_bound(growth: Floats) -> tuple[float, Floats]:
+            rates = rate * np.exp(growth.cumsum())
+            value, gradient = self.bound(rates)
+            return math.log(value), (gradient * rates)[::-1].cumsum()[::-1] / value
+
+        start = np.concatenate([[-0.5], np.full(self.depth - 1, 0.6)])
+        limits = [(-6.0, 3.0)] + [(0.0, 3.0)] * (self.depth - 1)
+        return math.exp(fmin_l_bfgs_b(log_bound, start, bounds=limits, factr=1e11, pgtol=2e-3, maxfun=40)[1])
+
+
+def _log_sum_exp(half_squares: Floats) -> tuple[float, float, float]:
+    """Massart's bound, the least ln(sum exp(lam^2 h)) / lam, and its lam. Newton's steps are in lam^2."""
+    top, log_count = float(half_squares.max()), math.log(len(half_squares))
+    gaps = half_squares - top
+    best, square = math.inf, log_count / top
+    for _ in range(30):
+        weights = np.exp(square * gaps)
+        mass = float(weights.sum())
+        best = min(best, (square * top + math.log(mass)) / math.sqrt(square))
+        weights *= gaps
+        mean = float(weights.sum()) / mass
+        variance = float((weights * gaps).sum()) / mass - mean * mean
+        step = (square * (top + 2 * mean) - math.log(mass)) / (top + mean + 2 * square * variance)
+        if abs(step) < 1e-6 * square:
+            break
+        square = max(square - step, square / 4)
+    return 2 * math.sqrt(top * log_count), best, math.sqrt(square)
+
+
+def chaining_bound(
+    values: Any, *, max_centers: int | None = None, workers: int | None = None, progress: bool = False
+) -> ChainingBound:
+    """Bound the exact Rademacher average ``E max_j (1/n) sum_i s_i values[i, j]`` without drawing signs.
+
+    It holds surely, with no assumption on the data, and is on the scale of `rademacher`. For the
+    absolute supremum, pass ``np.hstack([values, -values])``.
+
+    Parameters
+    ----------
+    values : table
+    max_centers : int, optional
+        Stop the traversal early. The bounds stay valid.
+    workers, progress
+        See docs/conventions.md.
+
+    Examples
+    --------
+    >>> import numpy as np, suprema as sp
+    >>> thresholds = np.arange(1000)[:, None] < np.arange(1001)
+    >>> round(sp.chaining_bound(thresholds).value, 2)  # the average itself is 0.025
+    0.04
+    """
+    table, schedule = as_table(values), Schedule(workers, None, progress)
+    n, m = table.shape
+    if n * m > MAX_ENTRIES:
+        raise ValueError(f"values has shape {table.shape}; chaining_bound takes at most 2**33 entries, zeros included")
+    scales = np.zeros((2, m), dtype=np.int64)
+    net = traverse(table, np.zeros(1, dtype=np.int64), max_centers, 0, schedule, scales)
+    # Columns left by an early stop join last, each within the covering radius of a centre.
+    left = np.flatnonzero(net.distances)
+    columns, radii = np.concatenate([net.order, left]), np.concatenate([net.radii, np.full(len(left), net.covering_radius)])
+    if len(columns) == 1:
+        return ChainingBound(0.0, "massart", 0.0, 0.0, 0.0, 0.0, 0.0, ())
+    if not 1e-300 < radii[1] < 1e300:
+        raise ValueError(f"the columns of values are {radii[1]:g} apart; rescale them to between 1e-300 and 1e300")
+
+    gain = math.ldexp(1, -math.frexp(radii[1])[1])
+    radii *= gain
+    tree = Tree(table, columns, scales, gain, schedule)
+    massart, log_sum_exp, rate = _log_sum_exp(tree.half_squares())
+    entropy = np.sqrt(np.log(np.arange(1, len(radii) + 1)))
+    edges = np.minimum(np.append(radii, 0), radii[1] / 2)
+    dudley = 4 * math.sqrt(2) * float((entropy * (edges[:-1] - edges[1:])).sum())
+    nested = min(tree.least_bound(rate), log_sum_exp) if tree.depth > 1 else log_sum_exp
+    found = [ROUNDING * bound / gain / math.sqrt(n) for bound in (nested, log_sum_exp, massart, bindings.level_sum(radii), dudley)]
+
+    sizes = np.bincount(scales[1, columns]).cumsum()
+    terms = radii[sizes[:-1]] * entropy[sizes[1:] - 1]
+    columns_of_levels = np.append(radii, 0)[sizes[1:]] / gain, sizes[1:], terms / terms.sum()
+    levels = tuple(map(Level, *(column.tolist() for column in columns_of_levels)))
+    return ChainingBound(min(found), BOUNDS[found.index(min(found))], found[0], found[1], found[2], found[3], found[4], levels)

@@ -1,0 +1,125 @@
+import itertools
+
+import numpy as np
+import pytest
+from helpers import FORMS, on_every_build
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+import suprema as sp
+from suprema import reference
+
+KINDS = {
+    "random": lambda r, s: r.random(s),
+    "smooth": lambda r, s: np.tanh(r.normal(size=(s[0], 2)) @ r.normal(size=(2, s[1]))),
+    "bool": lambda r, s: r.random(s) < 0.3,
+    "thresholds": lambda r, s: r.random((s[0], 1)) < r.random(s[1]),
+    "ties": lambda r, s: r.integers(0, 3, (min(s[0], 6), s[1])),
+    "offset": lambda r, s: 1e6 * r.random((s[0], 1)) + 1e-7 * r.random(s),
+    "clusters": lambda r, s: r.random((s[0], 4))[:, np.arange(s[1]) % 4] + 1e-10 * r.random(s),
+    "duplicates": lambda r, s: r.random((s[0], 70))[:, r.integers(0, 70, s[1])],
+    "cauchy": lambda r, s: r.standard_cauchy(s),
+    "scales": lambda r, s: r.normal(size=s) * 3.0 ** r.uniform(-8, 8, s[1]),
+    "sparse": lambda r, s: (r.integers(1, 9, s) * (r.random(s) < 0.04))[:, r.integers(0, s[1], s[1])],
+}
+
+
+def assert_matches_twin(values, start=(0,), max_centers=None):
+    net = sp.farthest_first(values, start=start, max_centers=max_centers)
+    exact = values.astype(float)
+    order, radii = reference.farthest_first(exact, start, max_centers)
+    assert_array_equal(net.order, order)
+    assert_allclose(net.radii, radii, rtol=1e-12)
+    distances = cdist(exact.T, exact.T[order]) / np.sqrt(len(values))
+    assert_allclose(net.distances, distances.min(1), rtol=1e-12)
+    assert_allclose(np.sqrt(np.square(exact - exact[:, net.nearest]).mean(0)), net.distances, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("shape", "max_centers"), [((133, 401), None), ((700, 40), None), ((4500, 130), 30), ((9, 2500), 300)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_matches_twin(build, rng, kind, shape, max_centers):
+    assert_matches_twin(KINDS[kind](rng, shape), max_centers=max_centers)
+
+
+@given(st.sampled_from(list(KINDS)), st.integers(1, 100), st.integers(1, 250), st.integers(1, 80), st.integers(0, 260))
+def test_any_shape_start_and_stop(kind, n, m, n_start, more):
+    rng = np.random.default_rng(n * m)
+    assert_matches_twin(KINDS[kind](rng, (n, m)), rng.permutation(m)[:n_start].tolist(), n_start + more)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("kind", ["smooth", "bool", "sparse"])
+def test_every_container(rng, kind, form):
+    values = KINDS[kind](rng, (171, 150))
+    clean, other = sp.farthest_first(values), sp.farthest_first(FORMS[form](values))
+    assert_array_equal([other.order, other.radii], [clean.order, clean.radii])
+    assert sp.chaining_bound(FORMS[form](values)).value == sp.chaining_bound(values).value
+
+
+@pytest.mark.parametrize("kind", ["random", "smooth", "bool"])
+def test_same_bits_for_any_workers_and_build(rng, kind):
+    values = KINDS[kind](rng, (900, 1500))
+
+    def run(workers=1):
+        net = sp.farthest_first(values, max_centers=400, workers=workers)
+        return np.r_[net.order, net.radii, net.nearest, sp.chaining_bound(values, workers=workers).value]
+
+    for other in *on_every_build(run), run(3):
+        assert_array_equal(other, run())
+
+
+@pytest.mark.parametrize("form", ["read-only", "csc"])
+@pytest.mark.parametrize("m", [20, 200])
+@pytest.mark.parametrize("factor", [2.0**-900, 2.0**-70, 2.0**70, 2.0**900])
+def test_extreme_scales(rng, m, factor, form):
+    values = rng.random((400, m)) * (rng.random((400, m)) < 0.05)
+    plain, scaled = sp.farthest_first(values), sp.farthest_first(FORMS[form](values * factor))
+    assert_array_equal(scaled.order, plain.order)
+    assert_allclose(scaled.radii, plain.radii * factor, rtol=1e-12)
+    assert sp.chaining_bound(values * factor).value == pytest.approx(sp.chaining_bound(values).value * factor, rel=1e-6, abs=0)
+
+
+def test_one_huge_column_hides_nothing(rng):
+    values = rng.random((50, 200))
+    values[:, 123] *= 1e200
+    assert_array_equal(np.delete(sp.farthest_first(values).order, 1), reference.farthest_first(values[:, np.r_[:123, 0, 124:200]])[0])
+
+
+def test_resuming_and_duplicates():
+    net = sp.farthest_first([[0, 1, 4, 9, 10]], start=[0, 4], max_centers=3)
+    assert (net.order.tolist(), net.radii[2], net.covering_radius) == ([0, 4, 2], 4, 1)
+    net = sp.farthest_first([[0, 0, 1, 1]], max_centers=9)
+    assert (net.order.tolist(), net.covering_radius, net.covering_number(0.4)) == ([0, 2], 0, 2)
+    assert sp.farthest_first([[0, 1, 4, 9, 10]], radius=1).order.tolist() == [0, 4, 2]
+    for values in [0.5, 2], np.full((3, 200), 0.5):
+        assert sp.farthest_first(values).order.tolist() == [0]
+        assert sp.chaining_bound(values).value == 0
+
+
+@pytest.mark.parametrize("options", [{}, {"max_centers": 3}, {"start": [2, 1, 5]}])
+def test_covering_and_packing_against_brute_force(rng, options):
+    subsets = [list(s) for size in range(1, 8) for s in itertools.combinations(range(7), size)]
+    for _ in range(20):
+        values = rng.random((2, 7))
+        net, distance = sp.farthest_first(values, **options), cdist(values.T, values.T) / np.sqrt(2)
+        for eps in 0.1, 0.2, 0.4, 0.8:
+            cover = min(len(s) for s in subsets if distance[s].min(0).max() <= eps)
+            packing = max(len(s) for s in subsets if (distance[np.ix_(s, s)] > eps).sum() == len(s) * (len(s) - 1))
+            assert cover <= net.covering_number(eps)
+            assert net.packing_number(eps) <= packing
+            assert options or net.covering_number(eps) == net.packing_number(eps)
+
+
+@pytest.mark.parametrize("start", [-1, 3, [], [1, 1], 0.5])
+def test_bad_start(start):
+    with pytest.raises((ValueError, TypeError), match="start"):
+        sp.farthest_first(np.eye(3), start=start)
+
+
+@pytest.mark.parametrize("m", [1, 5])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_few_columns_are_checked_too(m, bad):
+    with pytest.raises(ValueError, match="row 0, column 0"):
+        sp.farthest_first(np.full((3, m), bad))
