@@ -1,5 +1,5 @@
 # What the bindings and the per-instruction-set kernels share.
-from libc.stdint cimport int8_t, int64_t, uint64_t
+from libc.stdint cimport int8_t, int64_t, uint32_t, uint64_t
 
 
 cdef enum Status:
@@ -113,7 +113,48 @@ cdef struct Tree:
     const int64_t* leaf     # per column, its node or -1
     const int64_t* offset   # of a node's products with itself and its ancestors; one extra entry ends the last
 
+cdef enum Scan:
+    STUMPS, INTERVALS, ABSOLUTE_INTERVALS
+
+cdef enum SequenceMethod:
+    BETTING, EMPIRICAL_BERNSTEIN, HOEFFDING
+
+cdef struct SequenceSettings:
+    int method
+    bint want_lower, want_upper
+    double u                # ln(1 / alpha) for one side of one column
+    double low, high
+    double population       # 0: with replacement
+
+cdef enum:
+    NODES = 32
+
+# One side of a betting sequence: the lower limit for x, or for 1 - x. See betting.pxi.
+cdef struct Bettor:
+    double origin, spacing
+    double watched, watched_log, watched_bar
+    double[NODES] product, log_wealth, sag
+
+# All doubles, and all 0 at the start. Pickled monitors hold this: a change needs a new format version.
+cdef struct Sequence:
+    double count, empty_after, total, squares
+    double weighted, weights, penalty
+    double[2] limits
+    Bettor[2] bettors
+
 cdef struct Kernels:
+    int (*scan_thresholds)(const uint32_t* order, Py_ssize_t n_features, Py_ssize_t n_rows, int mode,
+                           const Signs*, double* draws, Team*) noexcept nogil
+    int (*block_means)(const Table*, Py_ssize_t n_blocks, double* out, Team*) noexcept nogil
+    int (*spread)(const Table*, const double* baseline, const double* weights, double* out, Team*) noexcept nogil
+    void (*standardise)(const Table*, const double* baseline, const int64_t* columns, Py_ssize_t count,
+                        const double* means, const double* factors, double* out) noexcept nogil
+    void (*pair_maxima)(const double* sums, Py_ssize_t n_draws, Py_ssize_t n_columns, const int64_t* columns,
+                        Py_ssize_t count, const double* factors, double* out) noexcept nogil
+    void (*observe)(const SequenceSettings*, Sequence*, const double* x, Py_ssize_t count, double* lower,
+                    double* upper) noexcept nogil
+    int (*observe_table)(const SequenceSettings*, Sequence*, const Table*, double* lower, double* upper,
+                         Team*) noexcept nogil
     int (*traverse)(const Table*, Net*, Team*) noexcept nogil
     int (*path_products)(const Table*, const Tree*, double gain, double* out, Team*) noexcept nogil
     double (*level_sum)(const double* radii, Py_ssize_t count) noexcept nogil

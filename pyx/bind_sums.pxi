@@ -1,4 +1,6 @@
 # Signed sums and moments of a table. Callers check the input and allocate the output.
+from libc.stdint cimport uint32_t
+
 from abi cimport Signs
 
 
@@ -36,3 +38,58 @@ def moments(Source values not None, double low, double high, const double[::1] b
     with nogil:
         status = kernels.moments(&values.table, low, high, base, &out[0, 0], means, &crew.shared.team)
     crew.check(status)
+
+
+def scan_thresholds(const uint32_t[:, ::1] order not None, int mode, source, double[::1] draws not None,
+                    Crew crew not None):
+    cdef Signs signs = signs_of(source, 0, draws.shape[0])
+    cdef int status
+    with nogil:
+        status = kernels.scan_thresholds(&order[0, 0], order.shape[0], order.shape[1], mode, &signs, &draws[0],
+                                         &crew.shared.team)
+    crew.check(status)
+
+
+def block_means(Source values not None, double[:, ::1] out not None, Crew crew not None):
+    cdef int status
+    with nogil:
+        status = kernels.block_means(&values.table, out.shape[0], &out[0, 0], &crew.shared.team)
+    crew.check(status)
+
+
+def pair_maxima(const double[:, ::1] sums not None, const int64_t[::1] columns not None,
+                const double[:, ::1] factors not None, double[:, ::1] out not None):
+    with nogil:
+        kernels.pair_maxima(&sums[0, 0], sums.shape[0], sums.shape[1], &columns[0], columns.shape[0],
+                            &factors[0, 0], &out[0, 0])
+
+
+def spread(Source values not None, const double[::1] baseline, const double[::1] weights not None,
+           double[:, ::1] out not None, Crew crew not None):
+    cdef const double* base = optional(baseline)
+    cdef int status
+    with nogil:
+        status = kernels.spread(&values.table, base, &weights[0], &out[0, 0], &crew.shared.team)
+    crew.check(status)
+
+
+def standardise(Source values not None, const double[::1] baseline, const int64_t[::1] columns not None,
+                const double[::1] means not None, const double[::1] factors not None, double[:, ::1] out not None):
+    cdef const double* base = optional(baseline)
+    with nogil:
+        kernels.standardise(&values.table, base, &columns[0], columns.shape[0], &means[0], &factors[0], &out[0, 0])
+
+
+def count_step_down(const double[:, ::1] sums not None, bint absolute, const double[::1] statistics not None,
+                    double[::1] maxima not None, int64_t[::1] counts not None):
+    """Add the columns to each draw's running maximum in turn, and count the draws that reach each statistic."""
+    cdef Py_ssize_t draw, j
+    cdef double top
+    counts[:] = 0
+    with nogil:
+        for draw in range(sums.shape[0]):
+            top = maxima[draw]
+            for j in range(sums.shape[1]):
+                top = max(top, abs(sums[draw, j]) if absolute else sums[draw, j])
+                counts[j] += top >= statistics[j]
+            maxima[draw] = top

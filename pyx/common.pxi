@@ -1,5 +1,5 @@
 # Imports, memory and scheduling for every kernel.
-from libc.math cimport INFINITY, NAN, ceil, fabs, frexp, isfinite, ldexp, log, sqrt, sqrtf
+from libc.math cimport INFINITY, NAN, ceil, exp, fabs, frexp, isfinite, ldexp, log, sqrt, sqrtf
 from libc.stdint cimport *
 from libc.stdlib cimport calloc, free, llabs, malloc
 from libc.string cimport memcmp, memcpy, memset

@@ -192,22 +192,22 @@ cdef int sum_candidates(Bench* bench, Py_ssize_t column, const Candidate* chosen
     cdef Py_ssize_t block, n_rows, k, pitch = bench.draws.pitch
     cdef const uint8_t* words
     cdef const char* x
-    cdef bint in_place
+    cdef bint whole
     cdef Column source
     bench.reader.block = 0
     memset(bench.part, 0, count * 8)
     for block in range(ceil_div(table.n_rows, BLOCK)):
         n_rows = min(BLOCK, table.n_rows - block * BLOCK)
         words = next_signs(&bench.reader)
-        in_place = n_rows == BLOCK and table.indptr == NULL
+        whole = n_rows == BLOCK and table.indptr == NULL
         if n_rows < BLOCK:
             memset(bench.tile, 0, BLOCK * 8)
         for k in range(count):
             source = column_of(table, column + chosen[k].column)
             x = source.data + block * BLOCK * source.stride
-            if in_place and plain_doubles(&source):
+            if whole and plain_doubles(&source):
                 bench.part[k] += signed_block(<const double*>x, source.stride // 8, words, pitch, chosen[k].draw)
-            elif in_place and plain_floats(&source):
+            elif whole and plain_floats(&source):
                 bench.part[k] += signed_block(<const float*>x, source.stride // 4, words, pitch, chosen[k].draw)
             else:
                 if k == 0 or chosen[k].column != chosen[k - 1].column:

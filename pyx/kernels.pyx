@@ -23,6 +23,10 @@ include "bit_distances.pxi"
 include "sparse_distances.pxi"
 include "traversal.pxi"
 include "chaining.pxi"
+include "thresholds.pxi"
+include "bootstrap.pxi"
+include "betting.pxi"
+include "sequences.pxi"
 
 cdef Kernels exported
 exported.rademacher = rademacher
@@ -32,4 +36,11 @@ exported.simulate = simulate
 exported.traverse = traverse
 exported.path_products = path_products
 exported.level_sum = level_sum
+exported.scan_thresholds = scan_thresholds
+exported.block_means = block_means
+exported.pair_maxima = pair_maxima
+exported.observe = observe
+exported.observe_table = observe_table
+exported.spread = spread
+exported.standardise = standardise
 capsule = PyCapsule_New(&exported, "suprema.kernels", NULL)

@@ -132,3 +132,40 @@ cdef double moment_lower_of(const double* x) noexcept nogil:
 
 cdef double hinge_upper_of(const double* x) noexcept nogil:
     return hinge_upper(x[0], x[1], x[2])
+
+
+cdef double moment_log_pvalue(const double* x) noexcept nogil:
+    """mean, mean square, n, mu: ln of the p-value for "the mean of this non-negative data is at most mu"."""
+    if x[3] < 0 or (x[3] == 0 and x[0] > 0):
+        return -INFINITY
+    if x[0] <= x[3] or x[0] < 1e-140:
+        return 0
+    cdef double p = min(1.0, x[0] * x[0] / (x[1] * (1 + 1e-13))), q = p * x[3] / x[0]
+    if q < 1e-300:
+        return -x[2] * max(0.0, p * (log(x[0]) - log(x[3]) - 1))
+    return -x[2] * (q * bennett_h((p - q) / q) + (1 - q) * bennett_h((q - p) / (1 - q)))
+
+
+cdef double ternary_lower(const double* x) noexcept nogil:
+    """Shares of wins and of losses, ln(1 / alpha) / n: a lower bound on the mean of a difference in {-1, 0, 1}.
+
+    The best bet's log-wealth is convex in mu, so Newton's steps up from the moment bound stay valid.
+    """
+    cdef double wins = x[0], losses = x[1], draws = max(0.0, 1 - wins - losses), mean = 2 * wins + draws
+    cdef double mu = moment_lower(mean, 4 * wins + draws, x[2]), safe = mu, a, b, bet, excess
+    cdef int _iteration
+    for _iteration in range(50 if mu > 1e-300 else 0):
+        a = -mu * (1 - mu) * (2 - mu)
+        b = (1 - mu) * (2 - mu) * (1 - losses) - mu * (2 - mu) * (1 - draws) - mu * (1 - mu) * (1 - wins)
+        bet = 2 * (mean - mu) / (sqrt(max(0.0, b * b - 4 * a * (mean - mu))) - b)
+        bet = bet if 0 < bet < 1 / mu else 1 / mu
+        excess = wins * log1p(bet * (2 - mu)) + draws * log1p(bet * (1 - mu)) - x[2]
+        if losses > 0:
+            excess += losses * log1p(-bet * mu)
+        if not excess >= 0:
+            break
+        safe = mu
+        if excess < 1e-11 * bet:
+            break
+        mu += excess / bet * (1 - 1e-4)
+    return safe - 1

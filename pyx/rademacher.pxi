@@ -210,7 +210,7 @@ cdef int rademacher(const Table* table, const Signs* signs, bint absolute, doubl
     """Each draw's largest signed mean, and the first column to reach it. `sums`, if given, gets every sum."""
     cdef Arena arena = new_arena()
     cdef Problem problem = Problem(table, signs, team, DENSE, absolute, 1.0, NULL, 0, 0, 1, draws, argmax, sums)
-    if sums == NULL and suits_sparse_route(table):
+    if suits_sparse_route(table):
         problem.route = SPARSE
     elif (sums == NULL and table.n_columns >= PANEL and table.n_rows <= MAX_SCREENED_ROWS
           and (table.first.dtype != BOOL or table.columns != NULL)):

@@ -20,6 +20,10 @@ cdef Formula formula_named(str name) except NULL:
         return moment_lower_of
     if name == "hinge_upper":
         return hinge_upper_of
+    if name == "moment_log_pvalue":
+        return moment_log_pvalue
+    if name == "ternary_lower":
+        return ternary_lower
     if name == "bennett_log_tail":
         return bennett_log_tail
     if name == "bennett_quantile":

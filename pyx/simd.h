@@ -51,6 +51,7 @@ typedef __int128 int128;
 #define abs_f64(x) ((f64v)((u64v)(x) & 0x7FFFFFFFFFFFFFFFu))
 #define abs_f32(x) ((f32v)((u32v)(x) & 0x7FFFFFFFu))
 #define bytes_at_least(a, b) ((u64v)((u8v)(a) >= (u8v)(b)))
+#define add_bytes(a, b) ((u64v)((u8v)(a) + (u8v)(b)))
 #define int_to_f32(x) __builtin_convertvector((i32v)(x), f32v)
 
 #if VECTOR == 64
@@ -101,10 +102,12 @@ PRIMITIVE f64v where_equal(f64v a, f64v b, f64v yes, f64v no) { return WHERE(a, 
 #define min_f64(a, b) ((f64v)X86(min_pd)(a, b))
 #define max_f32(a, b) ((f32v)X86(max_ps)(a, b))
 #define max_bytes(a, b) ((u64v)X86(max_epu8)((x86_integers)(a), (x86_integers)(b)))
+#define min_bytes(a, b) ((u64v)X86(min_epu8)((x86_integers)(a), (x86_integers)(b)))
 #define sqrt_f64(a) ((f64v)X86(sqrt_pd)(a))
 VECTOR_OF(long long, x86_integers, VECTOR);
 #else
 PRIMITIVE u64v max_bytes(u64v a, u64v b) { return (u64v)CHOOSE((u8v)a > (u8v)b, a, b); }
+PRIMITIVE u64v min_bytes(u64v a, u64v b) { return (u64v)CHOOSE((u8v)a < (u8v)b, a, b); }
 PRIMITIVE f64v sqrt_f64(f64v a) { return (f64v){__builtin_sqrt(a[0]), __builtin_sqrt(a[1])}; }
 PRIMITIVE f64v max_f64(f64v a, f64v b) { return (f64v)CHOOSE(a > b, a, b); }
 PRIMITIVE f64v min_f64(f64v a, f64v b) { return (f64v)CHOOSE(a < b, a, b); }
@@ -148,6 +151,21 @@ PRIMITIVE unsigned at_least_f32(f32v a, f32v b) {
 #endif
 }
 #endif
+
+/* Byte k is -1 if bit k is set, and otherwise 0. */
+PRIMITIVE i8v bytes_from_bits(uint64_t bits) {
+#if VECTOR == 64
+    return (i8v)_mm512_movm_epi8(bits);
+#else
+    const uint64_t ones = 0x0101010101010101u;
+#if VECTOR == 32
+    u64v spread = (u64v)_mm256_shuffle_epi8(_mm256_set1_epi32(bits), (__m256i)(u64v){0, ones, 2 * ones, 3 * ones});
+#else
+    u64v spread = {(bits & 255) * ones, (bits >> 8 & 255) * ones};
+#endif
+    return (i8v)(spread & 0x8040201008040201u) == (i8v)splat_u64(0x8040201008040201u);
+#endif
+}
 
 PRIMITIVE f64v i16_to_f64(const int16_t *x) {
 #if VECTOR == 64

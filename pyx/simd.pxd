@@ -61,3 +61,6 @@ cdef extern from "simd.h" nogil:
     int64_t sum_u64(u64v)
     double sum_f64(f64v)
     int bit_count(uint64_t)
+    u64v min_bytes(u64v, u64v)
+    i8v bytes_from_bits(uint64_t)
+    u64v add_bytes(u64v, u64v)

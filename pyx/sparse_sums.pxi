@@ -59,6 +59,8 @@ cdef int sum_sparse(Bench* bench, const uint8_t* bits, Py_ssize_t column, Py_ssi
             start = stop
             if stopped(bench.team, bench.worker, 0):
                 return STOPPED
+        for draw in range(bench.draws.count if bench.sums else 0):
+            bench.sums[draw * table.n_columns + j] = total[draw] + carry[draw]
         # A worker meets its columns in rising order, so ties need no test.
         for draw in range(bench.draws.count):
             value = total[draw] + carry[draw]

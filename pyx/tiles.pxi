@@ -274,11 +274,14 @@ cdef inline bint plain_floats(const Column* source) noexcept nogil:
     return source.dtype == FLOAT32 and not source.swapped and (<size_t>source.data | source.stride) % 4 == 0
 
 
+cdef inline bint in_place(const Table* table, Py_ssize_t n_rows) noexcept nogil:
+    return n_rows == BLOCK and table.column_stride == 8 and by_rows(table) and plain_doubles(&table.first)
+
+
 cdef inline const double* view_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column,
                                     Py_ssize_t n_columns, double* spare, Py_ssize_t* pitch) noexcept nogil:
     """`read_tile` into `spare`, unless the table already holds that tile; then `pitch` changes."""
-    if (n_rows == BLOCK and n_columns == pitch[0] and table.column_stride == 8 and by_rows(table)
-            and plain_doubles(&table.first)):
+    if n_columns == pitch[0] and in_place(table, n_rows):
         pitch[0] = table.first.stride // 8
         return <const double*>table.first.data + row * pitch[0] + column
     read_tile(table, row, n_rows, column, n_columns, spare, pitch[0])

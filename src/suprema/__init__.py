@@ -2,13 +2,21 @@
 
 from . import certify, complexity, inequalities, martingales
 from ._kernels import bindings as _bindings
-from .certify import mean_interval, simultaneous_bounds, uniform_deviation
+from .certify import best_set, compare, confidence_sequence, ensemble_bound, margin_bound, progressive_sample, sample_size, sampled_margin_bound, mean_interval, simultaneous_bounds, uniform_deviation
 from .complexity import chaining_bound, farthest_first, rademacher
 from .martingales import crossing_probability, doob, simulate
 
 __version__ = "0.1.0"
 __all__ = [
     "certify",
+    "best_set",
+    "compare",
+    "confidence_sequence",
+    "ensemble_bound",
+    "margin_bound",
+    "progressive_sample",
+    "sample_size",
+    "sampled_margin_bound",
     "chaining_bound",
     "farthest_first",
     "crossing_probability",

@@ -79,10 +79,9 @@ def moments(
     binary, gaps = isinstance(support, str), nan_policy == "omit"
     if np.count_nonzero(outside if gaps else sums[5:]) or (binary and baseline is None and not result.at_ends):
         cure = 'drop it, or pass nan_policy="omit"' if nan_policy else "drop or fill it"
-        table.refuse(low, high, gaps=gaps, binary=binary, gap_cure=cure)
-    if gaps and not result.n.all():
-        shared = "" if baseline is None else " on the rows that the baseline has"
-        raise ValueError(f"{table.argument} has no entry in {table.label(int(result.n.argmin()))}{shared}; drop it")
+        raise table.bad_entry(low, high, gaps=gaps, binary=binary, gap_cure=cure)
+    if gaps and baseline is None and not result.n.all():
+        raise ValueError(f"{table.argument} has no entry in {table.label(int(result.n.argmin()))}; drop it")
     return result
 
 

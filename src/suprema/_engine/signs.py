@@ -1,6 +1,7 @@
 """Rademacher signs, and their products with a table."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,22 +38,32 @@ class Signs:
     def source(self) -> "int | bindings.Source":
         return self.seed if self.given is None else bindings.Source.strided(self.given)
 
-    def bad_sign(self) -> ValueError:
-        assert self.given is not None
-        row = next(k for k, signs in enumerate(self.given) if (np.abs(signs) != 1).any())
-        column = int(np.argmax(np.abs(self.given[row]) != 1))
-        return ValueError(f"signs has {self.given[row, column]} at row {row}, column {column}; use only +1 and -1")
+    @contextmanager
+    def checking(self, table: Table | None = None) -> Iterator[None]:
+        """Say where the bad sign or entry is, if a kernel meets one."""
+        try:
+            yield
+        except bindings.BadSign:
+            assert self.given is not None
+            row = next(k for k, signs in enumerate(self.given) if (np.abs(signs) != 1).any())
+            column = int(np.argmax(np.abs(self.given[row]) != 1))
+            found = self.given[row, column]
+            raise ValueError(f"signs has {found} at row {row}, column {column}; use only +1 and -1") from None
+        except bindings.BadEntry:
+            assert table is not None
+            raise table.bad_entry() from None
+
+    def rows(self, first: int, count: int, n_samples: int) -> NDArray[np.int8]:
+        out = np.empty((count, n_samples), dtype=np.int8)
+        with self.checking():
+            bindings.expand_signs(self.source(), first, out)
+        return out
 
     def batches(self, n_samples: int) -> Iterator[NDArray[np.int8]]:
         """The signs themselves, a few draws at a time."""
         step = max(1, 2 * SMALL // n_samples)
         for first in range(0, self.count, step):
-            batch = np.empty((min(step, self.count - first), n_samples), dtype=np.int8)
-            try:
-                bindings.expand_signs(self.source(), first, batch)
-            except bindings.BadSign:
-                raise self.bad_sign() from None
-            yield batch
+            yield self.rows(first, min(step, self.count - first), n_samples)
 
 
 def start_job(table: Table, signs: Signs, schedule: Schedule) -> Job:
@@ -69,20 +80,14 @@ def _run(table: Table, signs: Signs, absolute: bool, job: Job, sums: Floats | No
 
 def suprema(table: Table, signs: Signs, absolute: bool, schedule: Schedule) -> tuple[Floats, Integers]:
     """Each draw's largest signed mean, and the first column to reach it."""
-    try:
-        with start_job(table, signs, schedule) as job:
-            return _run(table, signs, absolute, job, None)
-    except bindings.BadSign:
-        raise signs.bad_sign() from None
-    except bindings.BadEntry:
-        pass
-    table.refuse()
+    with signs.checking(table), start_job(table, signs, schedule) as job:
+        return _run(table, signs, absolute, job, None)
 
 
-def signed_sums(values: Floats, signs: Signs, schedule: Schedule) -> Floats:
-    """`signs @ values`, for finite values of moderate size."""
+def signed_sums(values: Floats | Table, signs: Signs, schedule: Schedule) -> Floats:
+    """`signs @ values`, on this machine and with no progress bar."""
     table = as_table(values)
     sums = np.empty((signs.count, table.shape[1]))
-    with start_job(table, signs, Schedule(schedule.workers)) as job:
+    with signs.checking(table), start_job(table, signs, Schedule(schedule.workers)) as job:
         _run(table, signs, False, job, sums)
     return sums

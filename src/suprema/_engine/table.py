@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,8 +55,15 @@ class Table:
             return np.array([column[rows] for column in self.data], dtype=np.float64).T
         return np.asarray(self.data[rows].toarray() if self.sparse else self.data[rows], dtype=np.float64)
 
+    def native_column(self, j: int) -> NDArray[Any]:
+        """One column in its own dtype; possibly the caller's own memory."""
+        if self.sparse:
+            return np.ravel(self.data[:, j : j + 1].toarray())
+        column: NDArray[Any] = self.data[j] if isinstance(self.data, list) else self.data[:, j]
+        return column
+
     def column(self, j: int) -> Floats:
-        return self.take(slice(j, j + 1)).dense()[:, 0]
+        return np.ascontiguousarray(self.native_column(j), dtype=np.float64)
 
     def bands(self) -> Iterator[tuple[int, Floats]]:
         """Each run of rows that is small enough to copy, and where it starts."""
@@ -64,14 +71,20 @@ class Table:
         for start in range(0, self.shape[0], step):
             yield start, self.dense(slice(start, start + step))
 
+    def slabs(self) -> Iterator[tuple[slice, "Table"]]:
+        """Each run of columns that is small enough to copy."""
+        step = max(1, SMALL // self.shape[0])
+        for start in range(0, self.shape[1], step):
+            yield slice(start, start + step), self.take(slice(start, start + step))
+
     def label(self, j: int) -> str:
         return f"column {j}" if self.names is None else f"column {j} ({self.names[j]!r})"
 
-    def refuse(
+    def bad_entry(
         self, low: float = -math.inf, high: float = math.inf, *, gaps: bool = False, binary: bool = False,
         gap_cure: str = "drop or fill it",
-    ) -> NoReturn:  # fmt: skip
-        """Raise for the first bad entry, once a kernel has found that there is one."""
+    ) -> ValueError:
+        """The error for the first bad entry, once a kernel has found that there is one."""
 
         def is_bad(x: Floats) -> NDArray[np.bool_]:
             good = (x == 0) | (x == 1) if binary else np.isfinite(x) & (x >= low) & (x <= high)
@@ -80,15 +93,15 @@ class Table:
         row, column, value = self._first(is_bad, zero_is_bad=not low <= 0 <= high)
         place = f"row {row}" if self.flat else f"row {row}, {self.label(column)}"
         if math.isnan(value):
-            raise ValueError(f"{self.argument} has a NaN or missing entry at {place}; {gap_cure}")
+            return ValueError(f"{self.argument} has a NaN or missing entry at {place}; {gap_cure}")
         if math.isinf(value):
-            raise ValueError(f"{self.argument} has an infinite entry ({value}) at {place}; drop or replace it")
+            return ValueError(f"{self.argument} has an infinite entry ({value}) at {place}; drop or replace it")
         if binary:
-            raise ValueError(
+            return ValueError(
                 f'{self.argument} has {value!r} at {place}, but support="binary" allows only 0 and 1; '
                 "pass support=(low, high) instead"
             )
-        raise ValueError(
+        return ValueError(
             f"{self.argument} has {value!r} at {place}, outside the support ({low:g}, {high:g}); "
             "pass the population's known range as support=(low, high)"
         )
@@ -113,14 +126,14 @@ def as_table(values: Any, argument: str = "values") -> Table:
         return values
     if type(values) is np.ndarray:
         table = _from_array(values, argument)
-    elif _is(values, "pandas", "DataFrame"):
+    elif is_instance(values, "pandas", "DataFrame"):
         table = _from_pandas(values, argument)
-    elif _is(values, "polars", "DataFrame"):
+    elif is_instance(values, "polars", "DataFrame"):
         table = _from_series(values.get_columns(), tuple(values.columns), argument)
-    elif _is(values, "pandas", "Series") or _is(values, "polars", "Series"):
+    elif is_instance(values, "pandas", "Series") or is_instance(values, "polars", "Series"):
         table = _from_series([values], None if values.name in (None, "") else (values.name,), argument)
         table.flat = True
-    elif _is(values, "scipy.sparse", "sparray") or _is(values, "scipy.sparse", "spmatrix"):
+    elif is_instance(values, "scipy.sparse", "sparray") or is_instance(values, "scipy.sparse", "spmatrix"):
         table = _from_sparse(values, argument)
     else:
         table = _from_array(values, argument)
@@ -131,7 +144,7 @@ def as_table(values: Any, argument: str = "values") -> Table:
     return table
 
 
-def _is(value: Any, module: str, name: str) -> bool:
+def is_instance(value: Any, module: str, name: str) -> bool:
     """An isinstance test that imports nothing."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
@@ -173,7 +186,7 @@ def _from_array(values: Any, argument: str) -> Table:
         array = np.array(values, dtype=object)  # to tell which entry is the text
     array = _real(array, argument)
     kind = array.dtype.kind
-    if _is(values, "numpy.ma", "MaskedArray") and np.ma.is_masked(values):
+    if is_instance(values, "numpy.ma", "MaskedArray") and np.ma.is_masked(values):
         array = np.where(values.mask, np.nan, array)
     flat = array.ndim == 1
     array = array[:, None] if flat else array
@@ -199,7 +212,7 @@ def _from_series(columns: list[Any], names: tuple[Hashable, ...] | None, argumen
         kind = array.dtype.kind
         if kind == "f":  # gaps turn bools and integers into floats
             dtype = series.dtype
-            if _is(series, "polars", "Series"):
+            if is_instance(series, "polars", "Series"):
                 kind = "b" if dtype.to_python() is bool else "i" if dtype.is_integer() else "f"
             elif dtype.kind in "biu":
                 kind = dtype.kind

@@ -1,8 +1,14 @@
 """Answers for users: which numbers can be trusted, and how far."""
 
+from .best import BestSet, best_set
+from .comparison import Comparison, compare
 from .deviation import Deviation, uniform_deviation
+from .ensembles import ensemble_bound
+from .margins import RiskBound, margin_bound, sampled_margin_bound
 from .means import mean_interval
+from .progressive import ProgressiveSample, Stage, progressive_sample, sample_size
 from .results import Bounds
+from .sequences import ConfidenceSequence, MeanMonitor, confidence_sequence
 from .simultaneous import simultaneous_bounds
 
-__all__ = ["Bounds", "Deviation", "mean_interval", "simultaneous_bounds", "uniform_deviation"]
+__all__ = ['BestSet', 'best_set', 'Comparison', 'compare', 'Deviation', 'uniform_deviation', 'ensemble_bound', 'RiskBound', 'margin_bound', 'sampled_margin_bound', 'mean_interval', 'ProgressiveSample', 'Stage', 'progressive_sample', 'sample_size', 'Bounds', 'ConfidenceSequence', 'MeanMonitor', 'confidence_sequence', 'simultaneous_bounds']

@@ -13,6 +13,7 @@ from .._engine.moments import moments
 from .._engine.schedule import Schedule
 from .._engine.signs import Signs
 from .._engine.table import as_table
+from ..complexity.classes import class_support, is_class
 from .results import FINITE_SAMPLE, assumptions
 from .simultaneous import simultaneous_bounds
 from .widths import Complexity
@@ -81,19 +82,26 @@ def uniform_deviation(
     alpha, sides = checks.level(alpha), checks.n_sides(side)
     checks.choice("method", method, ("auto", "classical", "mcdiarmid", "variance"))
     schedule = Schedule(workers, executor, progress)
-    table = as_table(functions, "functions")
-    support = (0, 1) if support is None else support
-    if method == "auto":
+    if is_class(functions):
+        low, high = class_support(functions)
+        if support is not None and checks.support_ends(support) != (low, high):
+            raise ValueError(f"this function class declares the support ({low:g}, {high:g}); leave support out")
+        signs = Signs.checked(checks.count("n_samples", functions.n_samples), n_draws, rng)
+        complexity, width = Complexity.of_class(functions, signs, schedule), high - low
+        notes: tuple[str, ...] = (f"Assumes i.i.d. rows, a class fixed before they were seen, and values in [{low:g}, {high:g}].",)
+    elif method == "auto":
         bounds = simultaneous_bounds(
-            table, alpha=alpha, side=side, support=support, workers=workers, executor=executor, progress=progress
+            as_table(functions, "functions"), alpha=alpha, side=side, support=(0, 1) if support is None else support,
+            workers=workers, executor=executor, progress=progress
         )
         above, below = np.max(bounds.upper - bounds.mean), np.max(bounds.mean - bounds.lower)
         value = float({"upper": above, "lower": below, "two-sided": max(above, below)}[side])
         return Deviation(value, method, {"widest column": value}, alpha, side, bounds.notes)
-    signs = Signs.checked(table.shape[0], n_draws, rng)
-    sums = moments(table, support, schedule, anchor=True)
-    complexity = Complexity.of_table(table, sums, signs, schedule)
-    width, notes = sums.high - sums.low, assumptions(sums, binomial=False)
+    else:
+        table = as_table(functions, "functions")
+        sums = moments(table, (0, 1) if support is None else support, schedule, anchor=True)
+        complexity = Complexity.of_table(table, sums, Signs.checked(table.shape[0], n_draws, rng), schedule)
+        width, notes = sums.high - sums.low, assumptions(sums, binomial=False)
     method, unit_terms = complexity.terms(method, math.log(sides) - math.log(alpha), side)
     terms = {name: float(width * term) for name, term in unit_terms.items()}
     return Deviation(min(max(sum(terms.values()), 0.0), width), method, terms, alpha, side, notes)

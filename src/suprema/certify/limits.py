@@ -5,7 +5,7 @@ upper limits for 1 - x.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -82,3 +82,8 @@ def limits(sums: Moments, side: str, upper_limit: Callable[[Moments], Floats]) -
     lower = np.full_like(mean, low) if side == "upper" else high - (width * upper_limit(sums.mirrored()) + margin)
     upper = np.full_like(mean, high) if side == "lower" else low + (width * upper_limit(sums) + margin)
     return mean, np.minimum(np.maximum(lower, low), mean), np.maximum(np.minimum(upper, high), mean)
+
+
+def around(mean: Floats, found: Sequence[Floats]) -> list[Floats]:
+    """The result of `limits` with another mean, widened to hold it."""
+    return [mean, np.minimum(found[1], mean), np.maximum(found[2], mean)]

@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from .._engine import checks
-from .._engine.checks import Side, Support
-from .._engine.moments import moments
+from .._engine.checks import Floats, Side, Support
+from .._engine.moments import Moments, moments
 from .._engine.schedule import Schedule
 from .._engine.table import as_table
 from .limits import UPPER_LIMITS, auto_name, limits
@@ -31,7 +33,8 @@ def mean_interval(
     ----------
     method : str
         "auto" is "clopper-pearson" for data declared two-valued and "moment" for the rest. The others
-        are "hoeffding", "kl", "hoeffding-bentkus", "hinge" and "empirical-bernstein".
+        are "hoeffding", "kl", "hoeffding-bentkus", "hinge", "empirical-bernstein" and "betting".
+        That last one depends on the order of the rows, and sorting them voids it.
     alpha, side, support, nan_policy, workers
         See docs/conventions.md.
 
@@ -42,7 +45,7 @@ def mean_interval(
     0.831567
     """
     alpha, sides = checks.level(alpha), checks.n_sides(side)
-    checks.choice("method", method, UPPER_LIMITS)
+    checks.choice("method", method, (*UPPER_LIMITS, "betting"))
     checks.choice("nan_policy", nan_policy, ("raise", "omit"))
     table = as_table(x, "x")
     n, m = table.shape
@@ -53,8 +56,30 @@ def mean_interval(
             'integer dtype or support="binary", or use method="hinge"'
         )
     u = math.log(sides * m) - math.log(alpha)
-    found = limits(sums, side, lambda each: UPPER_LIMITS[method](each, u))
+
+    def upper_limit(each: Moments) -> Floats:
+        if method != "betting":
+            return UPPER_LIMITS[method](each, u)
+        columns = ((table.column(j) - sums.low) / (sums.high - sums.low) for j in range(m))
+        return np.array([_betting_upper(x[x == x] if each is sums else 1 - x[x == x], u) for x in columns])
+
+    found = limits(sums, side, upper_limit)
     mean, lower, upper = (array.item() if m == 1 else array for array in found)
     notes = assumptions(sums, binomial=method in ("auto", "clopper-pearson"), gaps=nan_policy == "omit")
+    notes += ("Assumes rows in the order drawn: sorting them voids this bound.",) * (method == "betting")
     name = auto_name(sums) if method == "auto" else method
     return Bounds(mean, lower, upper, table.names, name, FINITE_SAMPLE, alpha, side, n, notes)
+
+
+def _betting_upper(x: Floats, u: float) -> float:
+    """The least mean against which bets tuned to this sample size ever win a factor of exp(u)."""
+    from scipy.optimize import brentq
+
+    steps = np.arange(1, len(x) + 1)
+    residuals = np.square(x - (0.5 + x.cumsum()) / (steps + 1))
+    bets = np.sqrt(2 * u * steps / (len(x) * (0.25 + residuals.cumsum() - residuals)))
+
+    def excess(q: float) -> float:
+        return float(np.log1p(np.minimum(bets, 0.5 / max(1 - q, 1e-300)) * (q - x)).cumsum().max()) - u
+
+    return 1.0 if excess(1) <= 0 else float(brentq(excess, 0, 1, xtol=1e-13)) + 2e-13

@@ -1,6 +1,7 @@
 """Bounds that hold for all columns at once."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from .._engine.moments import Moments, moments
 from .._engine.schedule import Schedule
 from .._engine.signs import Signs
 from .._engine.table import as_table
-from .limits import UPPER_LIMITS, limits
-from .results import FINITE_SAMPLE, Bounds, assumptions
+from .bootstrap import Bootstrap, checked_method
+from .limits import UPPER_LIMITS, around, limits
+from .results import ASYMPTOTIC, FINITE_SAMPLE, Bounds, assumptions, bootstrap_notes
 from .widths import Complexity, anchored
 
 if TYPE_CHECKING:
@@ -55,9 +57,10 @@ def simultaneous_bounds(
     method : str
         "union" is Bonferroni over `mean_interval`. "anchored" gains when columns are strongly correlated.
         "auto" shares alpha between those two; it is deterministic. "rademacher" is the symmetrisation
-        bound, which is wider on a finite table.
+        bound, which is wider on a finite table. "bootstrap" is asymptotic; it alone takes
+        `support=(-inf, inf)` and dependent rows.
     n_draws : int, optional
-        Sign vectors to draw: 256 for "rademacher".
+        Sign vectors to draw: 256 for "rademacher" and 2,000 for "bootstrap".
     alpha, side, support, nan_policy, block_length, rng, workers, executor, progress
         See docs/conventions.md.
 
@@ -69,15 +72,15 @@ def simultaneous_bounds(
     array([0.876, 0.823, 0.666])
     """
     alpha, sides = checks.level(alpha), checks.n_sides(side)
-    checks.choice("method", method, METHODS)
-    gaps = checks.choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
-    schedule = Schedule(workers, executor, progress)
-    table = as_table(values)
+    resample, bounded = checked_method(method, support, nan_policy, block_length, METHODS)
+    schedule, table, gaps = Schedule(workers, executor, progress), as_table(values), nan_policy == "omit"
     n, m = table.shape
-    if block_length is not None and block_length != 1:
-        raise ValueError("finite-sample methods need independent rows")
-    if gaps and method not in ("auto", "union"):
-        raise ValueError(f'method={method!r} needs complete rows; with nan_policy="omit" use "auto" or "union"')
+    if resample:
+        sums = moments(table, support, schedule) if bounded else None
+        flips = Bootstrap(table, None, bounded, alpha, block_length, n_draws, rng, schedule)
+        mean, lower, upper = _resampled(flips, sums, side)
+        notes = bootstrap_notes(sums, flips.length)
+        return Bounds(mean, lower, upper, table.names, method, ASYMPTOTIC, alpha, side, n, notes)
 
     share = {"union": 1.0, "auto": 1.0 if gaps else union_share(alpha, sides, n, m)}.get(method, 0.0)
     sums = moments(table, support, schedule, nan_policy=nan_policy, anchor=share < 1)
@@ -96,3 +99,14 @@ def simultaneous_bounds(
     notes = assumptions(sums, binomial=share > 0, gaps=gaps)
     name = "union" if share == 1 else method
     return Bounds(*limits(sums, side, upper_limit), table.names, name, FINITE_SAMPLE, alpha, side, n, notes)
+
+
+def _resampled(flips: Bootstrap, sums: Moments | None, side: str) -> Sequence[Floats]:
+    sides = checks.n_sides(side)
+    if sums is None:
+        varying = np.flatnonzero(flips.spread.root)
+        q = flips.studentised(flips.quantile(flips.maxima(varying, sides == 2))) if len(varying) else 0
+        return flips.limits(q, side)
+    u = math.log(sides) - math.log(flips.calibrated_level(flips.m, sides == 2))
+    found = limits(flips.block_moments(sums, None), side, lambda each: UPPER_LIMITS["auto"](each, u))
+    return found if flips.length == 1 else around(flips.spread.mean, found)

@@ -10,6 +10,7 @@ from .._engine.schedule import Schedule
 from .._engine.signs import Signs, signed_sums, suprema
 from .._engine.table import Table
 from .._kernels.scalars import anchored_width, kl_upper, variance_upper
+from ..complexity.classes import FunctionClass, class_support, class_suprema
 
 Terms = dict[str, float]
 
@@ -54,6 +55,14 @@ class Complexity:
         spread = max(0, (sums.xx - 2 * sums.xg).max() + np.square(sums.g).sum()) / n + 1e-15
         means = sums.x.max() / n, sums.y.max() / n
         return cls(n, signs.count, average, average - sign / 2, average - anchor, spread, sums.variance.max(), means)
+
+    @classmethod
+    def of_class(cls, functions: FunctionClass, signs: Signs, schedule: Schedule) -> "Complexity":
+        """The members cannot be listed, so the anchor is 1/2 and the moments are their worst."""
+        n, (low, high) = functions.n_samples, class_support(functions)
+        sign = signed_sums(np.broadcast_to(1.0, n), signs, schedule).mean() / n
+        average = float(class_suprema(functions, signs, False, schedule).mean() - low * sign) / (high - low)
+        return cls(n, signs.count, average, average - sign / 2, average - sign / 2, 0.25, 0.5, (1, 1))
 
     def classical(self, u: float) -> Terms:
         return {"complexity": 2 * self.about_zero, "confidence": 5 * math.sqrt(2 * (u + math.log(2)) / self.n)}

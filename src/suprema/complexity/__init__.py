@@ -2,6 +2,9 @@
 
 from .averages import RademacherResult, rademacher
 from .chaining import ChainingBound, Level, chaining_bound
+from .classes import FunctionClass
+from .linear import Kernel, Linear
 from .nets import Traversal, farthest_first
+from .thresholds import Intervals, Stumps
 
-__all__ = ["ChainingBound", "Level", "Traversal", "chaining_bound", "farthest_first", "RademacherResult", "rademacher"]
+__all__ = ["FunctionClass", "Kernel", "Linear", "Intervals", "Stumps", "ChainingBound", "Level", "Traversal", "chaining_bound", "farthest_first", "RademacherResult", "rademacher"]

@@ -13,6 +13,7 @@ from .._engine.display import Printable, Report, frame
 from .._engine.schedule import Schedule
 from .._engine.signs import Signs, suprema
 from .._engine.table import as_table
+from .classes import class_suprema, is_class
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -80,6 +81,10 @@ def rademacher(
     """
     schedule = Schedule(workers, executor, progress)
     absolute = checks.flag("absolute", absolute)
+    if is_class(functions):
+        n = checks.count("n_samples", functions.n_samples)
+        draws = class_suprema(functions, Signs.checked(n, n_draws, rng, signs), absolute, schedule)
+        return RademacherResult(draws, None, *_mean_and_error(draws), n)
     table = as_table(functions, "functions")
     n = table.shape[0]
     draws, argmax = suprema(table, Signs.checked(n, n_draws, rng, signs), absolute, schedule)

@@ -79,8 +79,7 @@ def traverse(
             size = bindings.traverse(table.source(), start, radius, order, radii, nearest, distances, scales, job.crew())
         return Traversal(order[:size], radii[:size], nearest, distances, len(start), table.names)
     except bindings.BadEntry:
-        pass
-    table.refuse()
+        raise table.bad_entry() from None
 
 
 def farthest_first(

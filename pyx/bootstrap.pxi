@@ -1,0 +1,154 @@
+# Loops of the bootstrap that are not signed sums.
+
+cdef struct BlockJob:
+    const Table* table
+    Py_ssize_t n_blocks, task_blocks
+    double* out
+    Team* team
+
+
+cdef int average_blocks(void* data, Py_ssize_t task, int worker) noexcept nogil:
+    cdef const BlockJob* job = <const BlockJob*>data
+    cdef const Table* table = job.table
+    cdef double[BLOCK * PANEL] spare
+    cdef Py_ssize_t m = table.n_columns, length = table.n_rows // job.n_blocks, longer = table.n_rows % job.n_blocks
+    cdef Py_ssize_t first = task * job.task_blocks, end = min(first + job.task_blocks, job.n_blocks)
+    cdef Py_ssize_t row = first * length + min(first, longer), stop = end * length + min(end, longer)
+    cdef bint whole_rows = in_place(table, BLOCK)
+    cdef Py_ssize_t panel, width = m if whole_rows else PANEL, n_rows, n_columns, step, i, j, block, taken, size
+    cdef Py_ssize_t later_block = first, next_taken = 0
+    cdef const double* tile
+    cdef double* out
+    cdef double share
+    while row < stop:
+        n_rows = min(BLOCK, stop - row)
+        block, taken = later_block, next_taken
+        for panel in range(ceil_div(m, width)):
+            n_columns = min(width, m - panel * width)
+            if whole_rows:
+                tile, step = <const double*>(table.first.data + row * table.first.stride), table.first.stride // 8
+            else:
+                tile, step = spare, round_up(n_columns, LANES64)
+                read_tile(table, row, n_rows, panel * width, n_columns, &spare[0], step)
+            later_block, next_taken = block, taken
+            for i in range(n_rows):
+                out, size = job.out + later_block * m + panel * width, length + (later_block < longer)
+                share = 1.0 / size
+                if next_taken == 0:
+                    memset(out, 0, 8 * n_columns)
+                for j in range(n_columns):
+                    out[j] += tile[i * step + j] * share
+                next_taken += 1
+                if next_taken == size:
+                    later_block, next_taken = later_block + 1, 0
+        row += n_rows
+        if stopped(job.team, worker, n_rows * m):
+            return STOPPED
+    return OK
+
+
+cdef int block_means(const Table* table, Py_ssize_t n_blocks, double* out, Team* team) noexcept nogil:
+    """The means of consecutive blocks of rows. The first blocks take a spare row each."""
+    cdef BlockJob job = BlockJob(table, n_blocks, ceil_div(n_blocks, 16), out, team)
+    return run(team, average_blocks, &job, ceil_div(n_blocks, job.task_blocks), team_size(team))
+
+
+cdef void pair_maxima(const double* sums, Py_ssize_t n_draws, Py_ssize_t n_columns, const int64_t* columns,
+                      Py_ssize_t count, const double* factors, double* out) noexcept nogil:
+    """out[c, k] = max_j (sums[k, j] - sums[k, columns[c]]) * factors[c, j], and at least 0."""
+    cdef Py_ssize_t draw, c, j, v, whole = n_columns // (4 * LANES64)
+    cdef const double* row
+    cdef const double* factor
+    cdef f64v[4] top
+    cdef double own, best
+    for draw in range(n_draws):
+        row = sums + draw * n_columns
+        for c in range(count):
+            own, factor = row[columns[c]], factors + c * n_columns
+            for v in range(4):
+                top[v] = splat_f64(0)
+            for j in range(whole):
+                for v in range(4):
+                    top[v] = max_f64(((<const f64v*>row)[4 * j + v] - splat_f64(own)) * (<const f64v*>factor)[4 * j + v], top[v])
+            best = largest_f64(max_f64(max_f64(top[0], top[1]), max_f64(top[2], top[3])))
+            for j in range(whole * 4 * LANES64, n_columns):
+                best = max(best, (row[j] - own) * factor[j])
+            out[c * n_draws + draw] = best
+
+
+cdef struct SpreadJob:
+    const Table* table
+    const double* baseline
+    const double* weights
+    double* out
+    Team* team
+
+
+cdef int spread_of_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
+    """The first pass finds each mean and range; the second sums powers in units of that range."""
+    cdef const SpreadJob* job = <const SpreadJob*>data
+    cdef double[BLOCK * PANEL] spare
+    cdef double[PANEL] mean, top, bottom, inverse, squares, cubes
+    cdef Py_ssize_t n = job.table.n_rows, m = job.table.n_columns, first = panel * PANEL, count = min(PANEL, m - first)
+    cdef Py_ssize_t second, block, n_rows, step, i, j
+    cdef const double* tile
+    cdef double base, weight, x
+    for j in range(count):
+        mean[j], top[j], bottom[j], squares[j], cubes[j] = 0, -INFINITY, INFINITY, 0, 0
+    for second in range(2):
+        for block in range(ceil_div(n, BLOCK)):
+            n_rows, step = min(BLOCK, n - block * BLOCK), round_up(count, LANES64)
+            tile = view_tile(job.table, block * BLOCK, n_rows, first, count, spare, &step)
+            for i in range(n_rows):
+                base, weight = job.baseline[block * BLOCK + i] if job.baseline else 0, job.weights[block * BLOCK + i]
+                for j in range(0 if second else count):
+                    x = tile[i * step + j] - base
+                    mean[j], top[j], bottom[j] = mean[j] + weight * x, max(top[j], x), min(bottom[j], x)
+                for j in range(count if second else 0):
+                    x = (tile[i * step + j] - base - mean[j]) * inverse[j]
+                    squares[j] += x * x
+                    cubes[j] += x * x * x
+            if stopped(job.team, worker, 0):
+                return STOPPED
+        for j in range(0 if second else count):
+            x = top[j] - bottom[j]      # a range that is only rounding counts as none
+            inverse[j] = 1 / x if x > 1e-14 * fabs(mean[j]) + 1e-300 else 0
+            mean[j] = top[j] if x == 0 and mean[j] == mean[j] else mean[j]
+    for j in range(count):
+        job.out[first + j] = mean[j]
+        job.out[m + first + j] = sqrt(squares[j]) * (top[j] - bottom[j])
+        job.out[2 * m + first + j] = cubes[j] * sqrt(n / squares[j]) / squares[j] if squares[j] else 0
+    return OK
+
+
+cdef int spread(const Table* table, const double* baseline, const double* weights, double* out,
+                Team* team) noexcept nogil:
+    """Three rows: each column's weighted mean less the baseline, its root sum of squares, and its skewness."""
+    cdef SpreadJob job = SpreadJob(table, baseline, weights, out, team)
+    return run(team, spread_of_panel, &job, ceil_div(table.n_columns, PANEL), team_size(team))
+
+
+cdef void standardise(const Table* table, const double* baseline, const int64_t* columns, Py_ssize_t count,
+                      const double* means, const double* factors, double* out) noexcept nogil:
+    """out[i, c] = (table[i, columns[c]] - baseline[i] - means[c]) * factors[c]."""
+    cdef double[BLOCK * PANEL] spare
+    cdef Py_ssize_t block, n_rows, start, length, step, i, c
+    cdef const double* tile
+    cdef double base
+    for block in range(ceil_div(table.n_rows, BLOCK)):
+        n_rows, start = min(BLOCK, table.n_rows - block * BLOCK), 0
+        while start < count:
+            length = 1      # of a run of neighbouring columns
+            while length < PANEL and start + length < count and columns[start + length] == columns[start] + length:
+                length += 1
+            if length < 4:
+                length, step, tile = 1, 1, spare
+                read_column(table, block * BLOCK, n_rows, columns[start], &spare[0])
+            else:
+                step = length if in_place(table, n_rows) else round_up(length, LANES64)
+                tile = view_tile(table, block * BLOCK, n_rows, columns[start], length, spare, &step)
+            for i in range(n_rows):
+                base = baseline[block * BLOCK + i] if baseline else 0
+                for c in range(length):
+                    out[(block * BLOCK + i) * count + start + c] = (tile[i * step + c] - base - means[start + c]) * factors[start + c]
+            start += length

@@ -1,0 +1,172 @@
+"""The columns that could be the best."""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._engine import checks
+from .._engine.checks import Floats, Seed, Support
+from .._engine.display import Printable, Report, elided, frame, name_of
+from .._engine.moments import moments
+from .._engine.schedule import Schedule
+from .._engine.signs import signed_sums
+from .._engine.table import Table, as_table
+from .._kernels import bindings
+from .bootstrap import Bootstrap, Columns, checked_method
+from .comparison import paired_moments
+from .paired import paired_pvalues
+from .results import ASYMPTOTIC, FINITE_SAMPLE, assumptions, bootstrap_notes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BestSet(Printable):
+    """With probability at least 1 - `alpha`, the column with the best true mean is among `indices`.
+
+    `indices` rise, and `names` and `mean` match them. If true means tie, each is kept with that probability.
+    """
+
+    indices: Columns
+    names: tuple[Hashable, ...] | None
+    mean: Floats
+    n_columns: int
+    higher_is_better: bool
+    method: str
+    guarantee: str
+    alpha: float
+    notes: tuple[str, ...]
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row per column kept."""
+        return frame({"column": self.indices, "mean": self.mean}, self.names)
+
+    def _report(self) -> Report:
+        order = np.argsort(-self.mean if self.higher_is_better else self.mean, kind="stable")
+        rows = elided(order, lambda k: [name_of(self.names, k if self.names else self.indices[k]), self.mean[k]])
+        title = (
+            f"{len(order):,} of {self.n_columns:,} columns could have the {'highest' if self.higher_is_better else 'lowest'} "
+            f"mean, alpha={self.alpha:g} ({self.method}; {self.guarantee})"
+        )
+        return Report(title, rows, ["column", "mean"], self.notes)
+
+
+def best_set(
+    values: Any,
+    *,
+    higher_is_better: bool,
+    alpha: float = 0.05,
+    support: Support = (0, 1),
+    method: str = "auto",
+    nan_policy: str = "raise",
+    block_length: int | str | None = None,
+    n_draws: int | None = None,
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> BestSet:
+    """Find a set of columns that holds the one with the best true mean, with probability at least 1 - `alpha`.
+
+    A column is dropped when a column with the best sample mean beats it in a paired test at level
+    ``alpha / (m - 1)``, which pays for picking that leader afterwards. The rows must be i.i.d., and the
+    columns fixed before they were seen.
+
+    Parameters
+    ----------
+    values : table
+    higher_is_better : bool
+        True for scores, False for losses.
+    method : str
+        "auto" is a finite-sample theorem. "bootstrap" is asymptotic: it tests each column at the level that
+        `compare` would use with that column as the baseline.
+    alpha, support, nan_policy, block_length, n_draws, rng, workers, progress
+        See docs/conventions.md.
+
+    Examples
+    --------
+    >>> import numpy as np, suprema as sp
+    >>> right = np.arange(1000)[:, None] < [900, 898, 890]
+    >>> sp.best_set(right, higher_is_better=True).indices
+    array([0, 1])
+    """
+    alpha, direction = checks.level(alpha), 1 if checks.flag("higher_is_better", higher_is_better) else -1
+    resample, bounded = checked_method(method, support, nan_policy, block_length)
+    schedule, table = Schedule(workers), as_table(values)
+    m, policy = table.shape[1], None if resample else nan_policy
+    sums = moments(table, support, schedule, nan_policy=policy) if bounded else None
+    flips = Bootstrap(table, None, bounded, alpha, block_length, n_draws, rng, schedule) if resample else None
+    if sums is not None:
+        mean, notes = sums.low + (sums.high - sums.low) * (sums.x / sums.n), assumptions(sums, gaps=nan_policy == "omit")
+    if flips is not None:
+        mean, notes = flips.spread.mean if sums is None else mean, bootstrap_notes(sums, flips.length)
+
+    def beaten_by(leader: int) -> Floats:
+        """Each column's p-value for being no worse than `leader`."""
+        if flips is None or (sums is not None and flips.length == 1):
+            gaps = paired_moments(table, table.take(slice(leader, leader + 1)), support, policy, schedule)
+        else:
+            rows = flips.table.column(leader)
+            if sums is None:
+                return flips.tail(flips.spread_from(rows).statistic(-direction))
+            gaps = flips.block_moments(sums, rows)
+        return paired_pvalues(gaps.mirrored() if direction > 0 else gaps)
+
+    score = direction * mean
+    leaders = np.flatnonzero(score >= score.max() - 1e-13 * abs(score.max()))
+    pvalues, distinct = np.ones(m), [copies[0] for copies in _copies(table, leaders)]
+    with Schedule(progress=progress).job(len(distinct), 0) as job:
+        for leader in distinct:
+            np.minimum(pvalues, beaten_by(leader), out=pvalues)
+            job.advance(1)
+    pvalues[leaders] = 1
+    levels = np.full(m, alpha / max(m - 1, 1))
+    if flips is not None:
+        undecided = list(_copies(table, np.flatnonzero((pvalues > levels) & (pvalues <= alpha))))
+        found = _own_levels(flips, np.array([copies[0] for copies in undecided]), direction, bounded) if undecided else ()
+        for copies, level in zip(undecided, found, strict=True):
+            levels[copies] = level
+    kept = np.flatnonzero(pvalues > levels)
+    names = None if table.names is None else tuple(table.names[j] for j in kept)
+    name, guarantee = ("bootstrap", ASYMPTOTIC) if resample else ("paired", FINITE_SAMPLE)
+    return BestSet(kept, names, mean[kept], m, higher_is_better, name, guarantee, alpha, notes)
+
+
+def _copies(table: Table, columns: Columns) -> Iterator[list[int]]:
+    """Groups of columns with the same type and entries, which need only one test between them."""
+    from hashlib import sha256
+
+    groups: dict[tuple[str, bytes], list[int]] = {}
+    for j in columns.tolist():
+        entries = np.ascontiguousarray(table.native_column(j))
+        key = table.kinds[j % len(table.kinds)] + entries.dtype.str, sha256(entries.view(np.uint8).data).digest()
+        groups.setdefault(key, []).append(j)
+    return iter(groups.values())
+
+
+def _own_levels(flips: Bootstrap, columns: Columns, direction: int, bounded: bool) -> Iterator[float]:
+    """The bootstrap's level with each of `columns` as the baseline. One product with the signs serves all."""
+    m, n_draws = flips.m, flips.signs.count
+    checks.result_fits("the bootstrap's sums", 8 * m * (n_draws + len(columns)), "use fewer draws or columns")
+    unit = flips.spread.root.max() or 1
+    sums, products = np.empty((n_draws, m)), np.empty((len(columns), m))
+    for run, slab in flips.units(np.arange(m), unit):
+        sums[:, run] = signed_sums(slab, flips.signs, flips.schedule)
+        for rows, baselines in flips.units(columns, unit):
+            products[rows, run] = baselines.T @ slab
+    squares = np.square(flips.spread.root / unit)
+    both = squares + squares[columns, None]
+    gaps = both - 2 * products
+    factors = direction / np.sqrt(np.where(gaps > 1e-10 * both, gaps, math.inf))
+    for start in range(0, len(columns), 32):
+        run = slice(start, start + 32)
+        maxima = np.empty((len(columns[run]), n_draws))
+        bindings.pair_maxima(sums, columns[run], factors[run], maxima)
+        for j, factor, top, q in zip(columns[run], factors[run], maxima, flips.quantile(maxima), strict=True):
+            if bounded and q > 0:
+                beyond = sums[top >= q]
+                beyond -= beyond[:, [j]]
+                beyond *= factor
+                yield flips.level_from(int(np.count_nonzero(beyond >= q)), len(beyond), m - 1)
+            else:
+                yield max(flips.alpha / (m - 1), 0 if bounded else float(flips.tail(flips.studentised(q))))

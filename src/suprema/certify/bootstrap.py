@@ -1,0 +1,189 @@
+"""The sign-flip bootstrap, on the Rademacher kernel. It is asymptotic; docs/comparing.md has its miss rates."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine import checks
+from .._engine.checks import Floats, Seed, Support
+from .._engine.moments import Moments, moments
+from .._engine.schedule import Schedule
+from .._engine.signs import Signs, signed_sums, suprema
+from .._engine.table import Table, as_table
+from .._kernels import bindings
+from .blocks import block_means, block_weights, checked_length, refuse_blocks
+
+N_DRAWS = 2000
+FEWEST_BEYOND = 5  # draws past the quantile
+
+Columns = NDArray[np.intp]
+
+
+def checked_method(
+    method: str, support: Support, nan_policy: str, block_length: Any, others: tuple[str, ...] = ("auto",)
+) -> tuple[bool, bool]:
+    """Whether `method` is the bootstrap, and whether the support is bounded."""
+    resample = checks.choice("method", method, (*others, "bootstrap")) == "bootstrap"
+    if checks.choice("nan_policy", nan_policy, ("raise", "omit")) == "omit" and method not in ("auto", "union"):
+        raise ValueError(f'method={method!r} needs complete rows; with nan_policy="omit" use "auto"')
+    if not resample:
+        refuse_blocks(block_length)
+    return resample, math.isfinite(checks.support_ends(support, unbounded=resample)[0])
+
+
+@dataclass
+class Spread:
+    """Per column of block means, less a baseline: the mean, the root sum of squares about it, and the skewness.
+
+    `root` is 0 for a constant column.
+    """
+
+    mean: Floats
+    root: Floats
+    skewness: Floats
+    n: int
+
+    def _bend(self, direction: int) -> Floats:
+        """Skew away from `direction` stretches t's tail on that side, to about q + bend (2 q^2 + 1).
+
+        Only that stretch is applied, and only for the part of the skewness beyond its noise.
+        """
+        return np.maximum(-direction * self.skewness - math.sqrt(6 / self.n), 0) / (4 * math.sqrt(self.n))
+
+    def margin(self, q: float, direction: int) -> Floats:
+        """How far the limit lies below the mean (`direction` 1) or above it (-1), at critical value `q`."""
+        q = max(q, 0)
+        return (q + self._bend(direction) * (2 * q * q + 1)) * self.root / self.n
+
+    def statistic(self, direction: int) -> Floats:
+        """The critical value at which that limit is 0."""
+        bend, gap = self._bend(direction), direction * self.mean
+        t = np.divide(gap * self.n, self.root, out=np.where(gap > 0, 1e300, -1e300), where=self.root > 0) - bend
+        found: Floats = 2 * t / (1 + np.sqrt(1 + 8 * bend * np.maximum(t, 0)))
+        return found
+
+
+class Bootstrap:
+    """Sign flips of the centred block means of `table`, less `baseline`, each column scaled to length 1."""
+
+    def __init__(
+        self,
+        table: Table,
+        baseline: Floats | None,
+        bounded: bool,
+        alpha: float,
+        block_length: Any,
+        n_draws: int | None,
+        rng: Seed,
+        schedule: Schedule,
+    ):
+        n, self.m = table.shape
+        self.alpha, self.schedule, self.original = alpha, schedule, table
+        self.length = checked_length(block_length, table, baseline, bounded, alpha)
+        self.n = n // self.length
+        self.signs = Signs.checked(self.n, N_DRAWS if n_draws is None else n_draws, rng)
+        if self.signs.count * alpha < FEWEST_BEYOND * (1 - 1e-9):
+            raise ValueError(f"{self.signs.count:,} draws are too few for alpha={alpha:g}; pass n_draws={math.ceil(FEWEST_BEYOND / alpha)} or more")
+        self.table = block_means(table, self.length, schedule)
+        self.baseline = None if baseline is None else block_means(as_table(baseline), self.length, schedule).column(0)
+        self.weights = block_weights(n, self.n)
+        self.spread = self.spread_from(self.baseline)
+
+    def spread_from(self, baseline: Floats | None) -> Spread:
+        found = np.empty((3, self.m))
+        with Schedule(self.schedule.workers).job(0, self.n * self.m * 1e-9) as job:
+            bindings.spread(self.table.source(), baseline, self.weights, found, job.crew())
+        if not np.isfinite(found).all():
+            raise self.original.bad_entry()
+        return Spread(found[0], found[1], found[2], self.n)
+
+    def units(self, columns: Columns, unit: float | None = None) -> Iterator[tuple[slice, Floats]]:
+        """Slabs of the centred columns, over `unit` or their own lengths, so that the whole table is never copied."""
+        columns = np.ascontiguousarray(columns)
+        factors = 1 / self.spread.root[columns] if unit is None else np.full(len(columns), 1 / unit)
+        step = max(8, 2**22 // max(self.n, self.signs.count // 4))
+        for start in range(0, len(columns), step):
+            run = slice(start, start + step)
+            out = np.empty((self.n, len(columns[run])))
+            bindings.standardise(self.table.source(), self.baseline, columns[run], self.spread.mean[columns[run]], factors[run], out)
+            yield run, out
+
+    def maxima(self, columns: Columns, absolute: bool) -> Floats:
+        """Signs are symmetric, so these serve for either one side."""
+        top = np.full(self.signs.count, -math.inf)
+        for _, slab in self.units(columns):
+            np.maximum(top, suprema(as_table(slab), self.signs, absolute, self.schedule)[0] * self.n, out=top)
+        return top
+
+    def quantile(self, maxima: Floats) -> Any:
+        rank = min(math.ceil((1 - self.alpha) * (self.signs.count + 1) - 1e-9), self.signs.count) - 1
+        return np.partition(maxima, rank, axis=-1)[..., rank]
+
+    def studentised(self, sums: Any) -> Any:
+        """The t statistic of a draw, with the variance estimated afresh from the flipped terms."""
+        return sums / np.sqrt(np.maximum(1 - sums * sums / self.n, 1e-12))
+
+    def tail(self, statistics: Any) -> Any:
+        """The one-sided p-value of one column alone."""
+        from scipy.special import stdtr
+
+        return stdtr(self.n - 1, -np.clip(statistics, -1e100, 1e100) * math.sqrt(1 - 1 / self.n))
+
+    def block_moments(self, sums: Moments, baseline: Floats | None) -> Moments:
+        """What a bounded method should read in place of `sums`: a bound on the rows would ignore their dependence."""
+        if self.length == 1:
+            return sums
+        np.clip(self.table.data, sums.low, sums.high, out=self.table.data)  # undo rounding
+        return moments(self.table, (sums.low, sums.high), self.schedule, baseline=baseline)
+
+    def level_from(self, exceedances: float, n_top: int, m: int) -> float:
+        """The level for each of `m` columns, when the `n_top` draws at or past the quantile hold `exceedances`."""
+        return self.alpha * max(1, exceedances / n_top) / m
+
+    def calibrated_level(self, m: int, absolute: bool) -> float:
+        """The share of all (draw, column) pairs beyond the quantile of the maximum, and at least alpha / m."""
+        columns = np.flatnonzero(self.spread.root)
+        maxima = self.maxima(columns, absolute)
+        q = self.quantile(maxima)
+        if not q > 0:
+            return self.alpha / m
+        top = np.flatnonzero(maxima >= q)
+        signs = Signs(len(top), given=np.concatenate([self.signs.rows(k, 1, self.n) for k in top]))
+        exceedances = 0
+        for _, slab in self.units(columns):
+            sums = signed_sums(slab, signs, self.schedule)
+            exceedances += int(np.count_nonzero((np.abs(sums) if absolute else sums) >= q * (1 - 1e-12)))
+        return self.level_from(exceedances, len(top), m)
+
+    def step_down(self, statistics: Floats, side: str) -> tuple[Floats, float]:
+        """Romano and Wolf's adjusted p-values, and the critical value for all columns at once."""
+        varying, absolute = np.flatnonzero(self.spread.root), side == "two-sided"
+        pvalues = np.where(statistics > 0, 1 / (self.signs.count + 1), 1)
+        order = varying[np.argsort(-statistics[varying], kind="stable")]
+        ranked = statistics[order] / np.hypot(1, statistics[order] / math.sqrt(self.n))  # `studentised`, undone
+        # Where every draw of the remaining columns beats a statistic, its p-value is 1, and so are the later ones.
+        # Only the columns ahead of that point need their sums one by one.
+        head = min(64, len(order))
+        while True:
+            maxima = self.maxima(np.sort(order[head:]), absolute)
+            ahead = int(np.count_nonzero(ranked > maxima.min()))
+            if ahead <= head:
+                break
+            head = min(len(order), ahead + max(head, ahead // 4))
+        counts = np.full(len(order), self.signs.count)
+        rising, bars, running = order[:head][::-1], ranked[:head][::-1].copy(), np.empty(head, dtype=np.int64)
+        for run, slab in self.units(rising):
+            sums = signed_sums(slab, self.signs, self.schedule)
+            bindings.count_step_down(sums, absolute, bars[run], maxima, running[run])
+        counts[:head] = running[::-1]
+        pvalues[order] = (1 + np.maximum.accumulate(counts)) / (self.signs.count + 1)
+        return pvalues, float(self.studentised(self.quantile(maxima))) if len(order) else 0.0
+
+    def limits(self, q: float, side: str) -> tuple[Floats, Floats, Floats]:
+        mean = self.spread.mean
+        lower = np.full(self.m, -math.inf) if side == "upper" else mean - self.spread.margin(q, 1)
+        return mean, lower, np.full(self.m, math.inf) if side == "lower" else mean + self.spread.margin(q, -1)

@@ -1,0 +1,197 @@
+"""Every column against one baseline."""
+
+import math
+import numbers
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._engine import checks
+from .._engine.checks import Floats, Seed, Side, Support
+from .._engine.moments import Moments, moments
+from .._engine.schedule import Schedule
+from .._engine.table import Table, as_table, is_instance
+from .bootstrap import Bootstrap, checked_method
+from .limits import UPPER_LIMITS, around, limits
+from .paired import constant_pvalues, holm, paired_pvalues, paired_upper
+from .results import ASYMPTOTIC, FINITE_SAMPLE, Bounds, assumptions, bootstrap_notes
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+FIXED_BASELINE = "The baseline must be chosen before looking; to compare with the winner, use best_set."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Bounds[Floats]):
+    """Bounds on each column's mean less the baseline's, and `pvalues` adjusted for all the comparisons.
+
+    The bounds are one statement at level `alpha`, and the p-values another.
+    """
+
+    pvalues: Floats
+    block_length: int
+
+    def _columns(self) -> dict[str, Any]:
+        return super()._columns() | {"pvalue": self.pvalues}
+
+    def _subject(self, m: int) -> str:
+        return "Differences from the baseline"
+
+
+@dataclass
+class Baseline:
+    """A `constant`, or a `table` of one column, which is column `own` of the values if that is known."""
+
+    constant: float = 0.0
+    table: Table | None = None
+    own: int | None = None
+
+    @classmethod
+    def of(cls, baseline: Any, values: Any, table: Table) -> "Baseline":
+        if isinstance(baseline, numbers.Real) or (isinstance(baseline, np.ndarray) and baseline.ndim == 0):
+            return cls(checks.number("baseline", baseline))
+        names = table.names or ()
+        if isinstance(baseline, str) or (isinstance(baseline, tuple) and len(baseline) != table.shape[0]):
+            if names.count(baseline) != 1:
+                known = f"the columns are {', '.join(map(repr, names[:8]))}{', ...' * (len(names) > 8)}"
+                cure = known if names else "values has no names, so pass the column itself, as values[:, j]"
+                raise ValueError(f"baseline {baseline!r} must name exactly one column; {cure}")
+            own = names.index(baseline)
+            return cls(0, replace(table.take(slice(own, own + 1)), argument="baseline", flat=True), own)
+        column = as_table(baseline, "baseline")
+        if column.shape != (table.shape[0], 1):
+            raise ValueError(f"baseline must have one value for each of the {table.shape[0]:,} rows, not shape {column.shape}")
+        labelled = all(is_instance(each, "pandas", "Series") or is_instance(each, "pandas", "DataFrame") for each in (values, baseline))
+        if labelled and not values.index.equals(baseline.index):
+            raise ValueError("baseline's index differs from that of values; align them first, as baseline.loc[values.index]")
+        return cls(0, column, _own_column(column, table))
+
+
+def _own_column(column: Table, table: Table) -> int | None:
+    """A column that is the baseline by name or by memory. Equal values do not show that: two models can agree."""
+    name: Hashable = column.names[0] if column.names else None
+    if name is not None and table.names and table.names.count(name) == 1:
+        own = table.names.index(name)
+        return own if np.array_equal(table.column(own), column.column(0), equal_nan=True) else None
+    whole, part = table.data, column.data
+    if isinstance(whole, np.ndarray) and isinstance(part, np.ndarray) and whole.dtype == part.dtype:
+        own, rest = divmod(part.ctypes.data - whole.ctypes.data, whole.strides[1] or 1)
+        if rest == 0 and 0 <= own < table.shape[1] and part.strides[0] == whole.strides[0]:
+            return int(own)
+    return None
+
+
+def paired_moments(table: Table, baseline: Table, support: Support, nan_policy: str | None, schedule: Schedule) -> Moments:
+    """The moments of the differences, on the range that the table and the baseline share."""
+    if table.kinds != baseline.kinds:  # bools narrow the support only if both are bools
+        table, baseline = (replace(each, kinds=each.kinds.replace("b", "u")) for each in (table, baseline))
+    alone = moments(baseline, support, schedule, nan_policy=nan_policy)
+    sums = moments(table, support, schedule, nan_policy=nan_policy, baseline=baseline.column(0))
+    sums.two_valued &= alone.two_valued
+    return sums
+
+
+def compare(
+    values: Any,
+    baseline: Any,
+    *,
+    alpha: float = 0.05,
+    side: Side = "two-sided",
+    support: Support = (0, 1),
+    method: str = "auto",
+    nan_policy: str = "raise",
+    block_length: int | str | None = None,
+    n_draws: int | None = None,
+    rng: Seed = None,
+    workers: int | None = None,
+    executor: "Executor | None" = None,
+    progress: bool = False,
+) -> Comparison:
+    """Bound every column's mean less a baseline's, all at once, with step-down adjusted p-values.
+
+    Rows are paired, so models that rarely disagree are told apart early. The rows must be i.i.d., and the
+    columns and the baseline chosen before they were seen. To compare with the winner, use `best_set`.
+
+    Parameters
+    ----------
+    values : table
+    baseline : name, array or number
+        A column's name, one value per row, or a constant. A number is never a position.
+    side : str
+        "lower" gives lower limits and tests "above the baseline"; "upper" is the reverse.
+    method : str
+        "auto" is a finite-sample theorem. "bootstrap" is asymptotic; it gains from correlated columns,
+        and takes `support=(-inf, inf)` and dependent rows.
+    alpha, support, nan_policy, block_length, n_draws, rng, workers, executor, progress
+        See docs/conventions.md.
+
+    Examples
+    --------
+    >>> import numpy as np, suprema as sp
+    >>> rows = np.arange(500)
+    >>> old, new = rows < 400, (2 <= rows) & (rows < 412)  # 12 wins, 2 losses
+    >>> result = sp.compare(new, old, side="lower")
+    >>> result.lower.round(4), result.pvalues.round(4)
+    (array([0.0028]), array([0.0065]))
+    """
+    alpha, sides = checks.level(alpha), checks.n_sides(side)
+    resample, bounded = checked_method(method, support, nan_policy, block_length)
+    schedule, table = Schedule(workers, executor, progress), as_table(values)
+    base = Baseline.of(baseline, values, table)
+    n, m = table.shape
+    others = np.arange(m) != base.own
+    n_tests = max(1, int(others.sum()))
+    directions = {"lower": [1], "upper": [-1], "two-sided": [1, -1]}[side]
+
+    sums, policy = None, None if resample else nan_policy
+    if bounded and (base.table is None or isinstance(support, str)):
+        sums = moments(table, support, schedule, nan_policy=policy)
+    if bounded and base.table is not None:
+        sums = paired_moments(table, base.table, support, policy, schedule)
+        if not sums.n.all():
+            raise ValueError(f"values has no entry in {table.label(int(sums.n.argmin()))} where the baseline has one; drop it")
+    level, length, notes = alpha / n_tests, 1, () if sums is None else assumptions(sums, gaps=nan_policy == "omit")
+    if resample:
+        rows = None if base.table is None else base.table.column(0)
+        if base.table is not None and rows is not None and not np.isfinite(rows).all():
+            raise base.table.bad_entry()
+        flips = Bootstrap(table, rows, bounded, alpha, block_length, n_draws, rng, schedule)
+        length, notes = flips.length, bootstrap_notes(sums, flips.length)
+        if sums is not None:
+            level, sums = flips.calibrated_level(n_tests, sides == 2), flips.block_moments(sums, flips.baseline)
+
+    if sums is None:
+        tested = replace(flips.spread, mean=flips.spread.mean - base.constant)
+        statistics = np.max([tested.statistic(direction) for direction in directions], axis=0)
+        pvalues, q = flips.step_down(statistics, side)
+        found = [each - base.constant for each in flips.limits(q, side)]
+    else:
+        found, raw = _bounded(sums, base, side, directions, math.log(sides) - math.log(level))
+        pvalues = np.ones(m)
+        pvalues[others] = holm(raw[others], alpha / level)
+        if length > 1:
+            found = around(flips.spread.mean - base.constant, found)
+    mean, lower, upper = (np.where(others, each, 0.0) for each in found)
+    name, guarantee = ("bootstrap", ASYMPTOTIC) if resample else ("union" if base.table is None else "paired", FINITE_SAMPLE)
+    return Comparison(mean, lower, upper, table.names, name, guarantee, alpha, side, n, (*notes, FIXED_BASELINE), pvalues, length)
+
+
+def _bounded(sums: Moments, base: Baseline, side: str, directions: list[int], u: float) -> tuple[list[Floats], Floats]:
+    """The mean and limits of each difference, and its p-value alone."""
+    width = sums.high - sums.low
+    if base.table is None:
+        found = [each - base.constant for each in limits(sums, side, lambda each: UPPER_LIMITS["auto"](each, u))]
+        tails = [
+            constant_pvalues(sums, (base.constant - sums.low) / width)
+            if direction > 0
+            else constant_pvalues(sums.mirrored(), (sums.high - base.constant) / width)
+            for direction in directions
+        ]
+    else:
+        found = list(limits(replace(sums, low=-width, high=width), side, lambda each: paired_upper(each, u)))
+        found = around(width * (sums.x - sums.y) / sums.n, found)  # exactly 0 for equal columns
+        tails = [paired_pvalues(sums if direction > 0 else sums.mirrored()) for direction in directions]
+    return found, len(directions) * np.min(tails, axis=0)

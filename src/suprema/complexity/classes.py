@@ -1,0 +1,80 @@
+"""Classes of functions that are too large to list."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Protocol, TypeGuard, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine import checks
+from .._engine.checks import Floats
+from .._engine.schedule import Schedule
+from .._engine.signs import Signs
+
+
+@runtime_checkable
+class FunctionClass(Protocol):
+    """A class of functions, evaluated on some rows. Any object with these three members will do.
+
+    >>> import numpy as np, suprema as sp
+    >>> class Everything:  # all 0/1 functions
+    ...     n_samples, support = 100, (0, 1)
+    ...     def supremum(self, signs):
+    ...         return (signs > 0).mean(1)
+    >>> round(sp.rademacher(Everything(), rng=0).mean, 1)
+    0.5
+    """
+
+    @property
+    def n_samples(self) -> int:
+        """The number of rows."""
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The range of every member on the whole population, known without looking at the rows."""
+
+    def supremum(self, signs: NDArray[np.int8]) -> Any:
+        """For each row of the (k, n_samples) `signs`: ``sup_f (1/n) sum_i signs[i] f(x_i)``, or more."""
+
+
+class BuiltIn(ABC):
+    """A class whose suprema come from a kernel, which draws the signs itself."""
+
+    n_samples: int
+
+    @abstractmethod
+    def _suprema(self, signs: Signs, absolute: bool, schedule: Schedule) -> Floats: ...
+
+    def supremum(self, signs: Any) -> Floats:
+        """The exact supremum for each row of `signs`."""
+        return self._suprema(Signs.checked(self.n_samples, 0, None, signs), False, Schedule())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.n_samples:,} rows)"
+
+
+def is_class(functions: Any) -> TypeGuard[FunctionClass]:
+    return hasattr(type(functions), "supremum") or "supremum" in getattr(functions, "__dict__", ())
+
+
+def class_support(functions: FunctionClass) -> tuple[float, float]:
+    return checks.support_ends(functions.support)
+
+
+def class_suprema(functions: FunctionClass, signs: Signs, absolute: bool, schedule: Schedule) -> Floats:
+    if isinstance(functions, BuiltIn):
+        return functions._suprema(signs, absolute, schedule)
+    limit = max(map(abs, checks.support_ends(functions.support, unbounded=True))) * (1 + 1e-6)
+
+    def checked(batch: NDArray[np.int8]) -> Floats:
+        found = checks.reals("the class's supremum", functions.supremum(batch), -limit)
+        if found.shape != (len(batch),):
+            raise ValueError(f"supremum must map signs of shape {batch.shape} to {(len(batch),)}, not {found.shape}")
+        return found
+
+    draws = []
+    with schedule.job(signs.count, 0) as job:
+        for batch in signs.batches(functions.n_samples):
+            draws.append(np.maximum(checked(-batch), checked(batch)) if absolute else checked(batch))
+            job.advance(len(batch))
+    return np.concatenate(draws)

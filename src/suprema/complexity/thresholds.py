@@ -1,0 +1,97 @@
+"""Threshold rules and intervals."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine.checks import Floats
+from .._engine.schedule import Job, Schedule
+from .._engine.signs import Signs
+from .._engine.table import Table, as_table
+from .._kernels import bindings
+from .classes import BuiltIn
+
+STUMPS, INTERVALS, ABSOLUTE_INTERVALS = range(3)
+TIED = np.uint32(2**31)
+
+
+def _sorted_rows(table: Table) -> NDArray[np.uint32]:
+    """Each feature's rows in rising order, with the top bit set on a row that ties with the next."""
+    n, m = table.shape
+    if n >= 2**30 or n * m > 2**32:
+        raise ValueError(f"{table.argument} has shape {table.shape}; the limits are 2**30 rows and 2**32 entries")
+    order = np.empty((m, n), dtype=np.uint32)
+    for j in range(m):
+        feature = np.ascontiguousarray(table.native_column(j))  # not as float64, which merges large integers
+        rows = feature.argsort()
+        rising = feature[rows]
+        if not (np.isfinite(rising[0]) and np.isfinite(rising[-1])):
+            raise table.bad_entry()
+        order[j] = rows
+        np.bitwise_or(order[j, :-1], TIED, out=order[j, :-1], where=rising[1:] == rising[:-1])
+    return order
+
+
+def _scan(order: NDArray[np.uint32], mode: int, signs: Signs, job: Job) -> Floats:
+    draws = np.empty(signs.count)
+    with signs.checking():
+        bindings.scan_thresholds(order, mode, signs.source(), draws, job.crew())
+    return draws
+
+
+class Sorted(BuiltIn):
+    """A class that depends on the rows only through each feature's order."""
+
+    def __init__(self, table: Table):
+        self._order = _sorted_rows(table)
+        self.n_samples = table.shape[0]
+
+    def _scan(self, mode: int, signs: Signs, schedule: Schedule) -> Floats:
+        order = self._order
+        work, seconds = order.size * signs.count, order.size * signs.count * 2e-11
+        with schedule.job(work, seconds) as job:
+            if schedule.executor is None:
+                return _scan(order, mode, signs, job)
+            size = job.task_size(len(order), seconds, order.nbytes)
+            parts = (order[start : start + size] for start in range(0, len(order), size))
+            draws = np.zeros(signs.count)
+            for found in job.remote(_scan, ((part.size * signs.count, part.nbytes, (part, mode, signs)) for part in parts)):
+                np.maximum(draws, found, out=draws)
+            return draws
+
+
+class Stumps(Sorted):
+    """Every rule "+1 if a feature of `X` is above a threshold, else -1", and its negative.
+
+    >>> import suprema as sp
+    >>> Stumps([[0], [1], [2]]).supremum([[1, -1, 1]])
+    array([0.33333333])
+    """
+
+    support = (-1.0, 1.0)
+
+    def __init__(self, X: Any):
+        super().__init__(as_table(X, "X"))
+
+    def _suprema(self, signs: Signs, absolute: bool, schedule: Schedule) -> Floats:
+        return self._scan(STUMPS, signs, schedule)
+
+
+class Intervals(Sorted):
+    """The 0/1 indicator of every interval of `x`, the empty one included.
+
+    >>> Intervals([0, 1, 2, 3]).supremum([[-1, 1, 1, -1]])
+    array([0.5])
+    """
+
+    support = (0.0, 1.0)
+
+    def __init__(self, x: Any):
+        table = as_table(x, "x")
+        if table.shape[1] != 1:
+            raise ValueError(f"x must be one feature, not {table.shape[1]}")
+        super().__init__(table)
+
+    def _suprema(self, signs: Signs, absolute: bool, schedule: Schedule) -> Floats:
+        return self._scan(ABSOLUTE_INTERVALS if absolute else INTERVALS, signs, schedule)

@@ -1,0 +1,51 @@
+"""Confidence sequences for [0, 1] data. Each function gives lower limits; upper ones are those of 1 - x."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+def _bets(x: Floats, u: float) -> tuple[Floats, Floats]:
+    """Each step's bet, and the guess at the mean made before it."""
+    i = np.arange(1, len(x) + 1)
+    guesses = (0.5 + x.cumsum()) / (i + 1)
+    variances = (0.25 + np.r_[0, np.square(x - guesses).cumsum()[:-1]]) / i
+    return np.sqrt(2 * u / (i * np.log1p(i) * variances)), np.r_[0.5, guesses[:-1]]
+
+
+def _remaining(x: Floats, population: int | None) -> tuple[Any, Any, Any]:
+    """Step i has the mean `stretch * mu - shift`, and `certain` is a sure lower limit after it."""
+    if population is None:
+        return 1.0, 0.0, 0.0
+    left = population - np.arange(len(x))
+    return population / left, (x.cumsum() - x) / left, x.cumsum() / population
+
+
+def closed_form_sequence(x: Floats, u: float, method: str, population: int | None = None) -> Floats:
+    if method == "hoeffding":
+        i = np.arange(1, len(x) + 1)
+        bets = np.minimum(1, np.sqrt(8 * u / (i * np.log1p(i))))
+        penalties = bets * bets / 8
+    else:
+        bets, guesses = _bets(x, u)
+        bets = np.minimum(bets, 0.5)
+        penalties = np.square(x - guesses) * (-np.log1p(-bets) - bets)
+    stretch, shift, certain = _remaining(x, population)
+    lower = (np.cumsum(bets * (x + shift) - penalties) - u) / np.cumsum(bets * stretch)
+    found: Floats = np.maximum.accumulate(np.maximum(lower, certain))
+    return found
+
+
+def betting_limit(x: Floats, u: float, population: int | None = None) -> float:
+    """The exact limit after the last step, by bisection."""
+    bets, (stretch, shift, certain) = _bets(x, u)[0], _remaining(x, population)
+    low, high = 0.0, 1.0
+    for _ in range(50):
+        mu = (low + high) / 2
+        means = np.clip(stretch * mu - shift, 1e-300, 1)
+        ruled_out = np.log1p(np.minimum(bets, 0.5 / means) * (x - means)).cumsum().max() >= u
+        low, high = (mu, high) if ruled_out else (low, mu)
+    return max(low, float(np.max(certain)))

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from helpers import assert_rate_at_most, on_every_build
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import signal, stats
+
+import suprema as sp
+from suprema import reference
+from suprema._engine.schedule import Schedule
+from suprema._engine.table import as_table
+from suprema.certify.best import _own_levels
+from suprema.certify.bootstrap import Bootstrap
+
+RETURNS = {"method": "bootstrap", "support": (-np.inf, np.inf)}
+
+
+def ar1(rng, n, m):
+    return signal.lfilter([1], [1, -0.5], rng.normal(size=(n + 50, m)), axis=0)[50:]
+
+
+def flips_of(values, length, bounded=False, baseline=None):
+    return Bootstrap(as_table(values), baseline, bounded, 0.05, length, 400, 7, Schedule())
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("n", "length"), [(333, 1), (333, 7), (2001, 170)])
+def test_blocks_match_twin(build, rng, n, length, order):
+    values, baseline = np.asarray(rng.exponential(size=(n, 141)), order=order), rng.random(n)
+    flips, blocks = flips_of(values, length, baseline=baseline), reference.block_means(values - baseline[:, None], length)
+    centred = blocks - (values.mean(0) - baseline.mean())
+    root, columns = np.linalg.norm(centred, axis=0), np.r_[9, 3, 20:141]
+    assert_allclose(flips.spread.skewness, (centred**3).mean(0) / (centred**2).mean(0) ** 1.5, atol=1e-11)
+    assert_allclose(next(flips.units(columns))[1], (centred / root)[:, columns], atol=1e-12)
+
+
+@pytest.mark.parametrize("side", ["lower", "two-sided"])
+@pytest.mark.parametrize("signal_size", [0, 0.3, 3])
+def test_step_down_matches_twin(rng, side, signal_size):
+    values = rng.normal(size=(200, 700)) + rng.normal(size=(200, 1)) + signal_size * rng.random(700)
+    spread = flips_of(values, 2).spread
+    statistics = np.maximum(spread.statistic(1), spread.statistic(-1) if side == "two-sided" else -np.inf)
+    expected = reference.step_down(reference.block_means(values, 2), reference.signs(400, 100, 7), statistics, side != "lower")
+    found = sp.compare(values, 0, side=side, block_length=2, n_draws=400, rng=7, **RETURNS)
+    assert_allclose(found.pvalues, expected)
+    assert (found.pvalues[found.lower > 0] <= 0.05).all()
+    assert_allclose(found.lower, sp.simultaneous_bounds(values, side=side, block_length=2, n_draws=400, rng=7, **RETURNS).lower)
+
+
+def test_best_set_uses_the_level_of_compare(build, rng):
+    values = rng.random((300, 1)) + 0.2 * rng.normal(size=(300, 45)) < 0.5
+    levels = list(_own_levels(flips_of(values, 1, True), np.array([3, 44]), 1, True))
+    assert levels == pytest.approx([flips_of(values, 1, True, 1.0 * values[:, j]).calibrated_level(44, False) for j in (3, 44)], rel=0.05)
+
+
+def test_one_column_agrees_with_students_t(rng):
+    x = rng.uniform(-1, 1, 200)
+    found = sp.simultaneous_bounds(x, block_length=1, n_draws=40_000, rng=0, **RETURNS)
+    assert found.guarantee == "asymptotic"
+    assert_allclose(np.r_[found.lower, found.upper], stats.ttest_1samp(x, 0).confidence_interval(), atol=2e-3)
+
+
+CASES = {
+    "rare": (lambda r: r.random((300, 100)) < 0.01, 0.01, {"method": "bootstrap"}),
+    "correlated": (lambda r: r.random((200, 1)) < np.linspace(0.3, 0.7, 30), np.linspace(0.3, 0.7, 30), {"method": "bootstrap"}),
+    "dependent, bounded": (lambda r: ar1(r, 600, 5) > 0, 0.5, {"method": "bootstrap", "block_length": 20}),
+    "student": (lambda r: r.standard_t(3, (200, 20)), 0, RETURNS | {"block_length": 1}),
+    "ar1": (lambda r: ar1(r, 1000, 10), 0, RETURNS | {"block_length": 40}),
+    "ar1, auto": (lambda r: ar1(r, 1000, 10), 0, RETURNS | {"block_length": "auto"}),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_coverage(rng, case):
+    draw, truth, options = CASES[case]
+    runs = [sp.simultaneous_bounds(draw(rng), n_draws=400, rng=rng, **options) for _ in range(400)]
+    assert_rate_at_most([((run.lower > truth) | (run.upper < truth)).any() for run in runs], 0.06)
+
+
+def test_best_set_coverage_on_returns(rng):
+    dropped = []
+    for _ in range(300):
+        values = rng.standard_t(5, (200, 8)) * np.geomspace(0.2, 3, 8) + rng.normal(size=(200, 1))
+        dropped.append(0 not in sp.best_set(values, higher_is_better=False, block_length=1, n_draws=200, rng=rng, **RETURNS).indices)
+    assert_rate_at_most(dropped, 0.05)
+
+
+def test_gains_from_correlation(rng):
+    values = np.tile(rng.random((1000, 1)) < 0.5, 200)
+    found, alone = sp.simultaneous_bounds(values, method="bootstrap", rng=0), sp.mean_interval(values[:, 0])
+    assert found.lower[0] == pytest.approx(alone.lower)
+
+
+def test_automatic_blocks_follow_the_dependence(rng):
+    lengths = [sp.compare(v, 0, block_length="auto", **RETURNS).block_length for v in (rng.normal(size=4000), ar1(rng, 4000, 1))]
+    assert lengths[0] == 1
+    assert 30 < lengths[1] < 100
+
+
+def test_constant_columns_and_scale(rng):
+    values = np.c_[np.zeros(50), np.full(50, 0.1), np.full(50, -2), rng.normal(size=50)]
+    found = sp.compare(values, 0, side="lower", block_length=5, rng=0, **RETURNS)
+    assert_allclose(found.lower[:3], [0, 0.1, -2])
+    assert_allclose(found.pvalues[:3], [1, 1 / 2001, 1])
+    for factor in 2.0**-700, 2.0**700:
+        assert_allclose(sp.compare(values * factor, 0, side="lower", block_length=5, rng=0, **RETURNS).lower, found.lower * factor)
+    assert sp.simultaneous_bounds(np.ones(20, bool), method="bootstrap").lower == pytest.approx(0.831566529)
+
+
+def test_same_bits_for_any_workers_and_build(rng):
+    values = rng.normal(size=(3000, 600))
+
+    def run(workers=1):
+        found = sp.compare(values, 0, block_length=3, rng=0, workers=workers, **RETURNS)
+        return found.lower, found.pvalues
+
+    for other in on_every_build(run):
+        assert_array_equal(other, run(3))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "give block_length"),
+        ({"block_length": 1, "n_draws": 19}, "too few"),
+        ({"block_length": 1, "alpha": 1e-4}, "n_draws=50000"),
+        ({"block_length": 30}, "needs 8 blocks"),
+        ({"block_length": "long"}, "auto"),
+        ({"block_length": 1, "nan_policy": "omit"}, "complete rows"),
+        ({"block_length": 1}, "row 57, column 1"),
+        ({"block_length": 4}, "row 57, column 1"),
+        ({"block_length": "auto"}, "row 57, column 1"),
+    ],
+)
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_bad_input(options, message, bad):
+    values = np.ones((100, 2))
+    values[57, 1] = bad
+    with pytest.raises(ValueError, match=message):
+        sp.compare(values, 0, **RETURNS | options)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+import scipy.sparse
+from helpers import assert_rate_at_most
+
+import suprema as sp
+
+
+def test_sample_size():
+    assert sp.sample_size(0.05, alpha=0.05 / 30, n_functions=1000, side="upper") == 2661
+    assert sp.sample_size(0.2, support=(-1, 1)) == sp.sample_size(0.1) == 185
+    n = sp.sample_size(0.1, vc_dimension=3)
+    assert 2 * sp.inequalities.vc_rademacher(n, 3) + np.sqrt(np.log(40) / 2 / n) == pytest.approx(0.1, abs=1e-4)
+    assert sp.sample_size(0.1, vc_dimension=3, n_functions=10**999) == n
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float32, scipy.sparse.csr_array])
+def test_rare_items_need_few_rows(rng, form):
+    rates, drawn = np.linspace(0, 0.05, 100), []
+
+    def draw(n):
+        drawn.append(n)
+        return form(rng.random((n, 100)) < rates)
+
+    result = sp.progressive_sample(draw, 0.01)
+    assert result.converged
+    assert sum(drawn) == result.n_samples <= 0.4 * sp.sample_size(0.01, n_functions=100)
+    assert ((result.bounds.lower <= rates) & (rates <= result.bounds.upper)).all()
+    assert result.stages[-2].width > 0.01 >= result.width
+    assert result.n_samples < 1.16 * result.stages[-2].n_samples
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.5])
+def test_coverage_after_stopping(rng, rate):
+    runs = [sp.progressive_sample(lambda n: rng.random((n, 3)) < rate, 0.08, alpha=0.3) for _ in range(200)]
+    assert all(run.converged and sum(stage.alpha for stage in run.stages) <= 0.3 + 1e-12 for run in runs)
+    assert_rate_at_most([((run.bounds.lower > rate) | (run.bounds.upper < rate)).any() for run in runs], 0.3)
+
+
+@pytest.mark.parametrize("budget", [1, 500])
+def test_budget_comes_first(rng, budget):
+    result = sp.progressive_sample(lambda n: 10 * rng.random(n), 0.001, support=(0, 10), max_samples=budget)
+    assert (result.n_samples, result.converged) == (budget, False)
+    assert result.width > 0.001
+    assert "not reached" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda n: np.zeros((3, n)), "must return 32 rows"),
+        (lambda n: np.zeros((n, 1 + (n > 32))), "same 1 columns"),
+        (lambda n: np.zeros(n, int if n == 32 else float), "one dtype"),
+        (lambda n: np.full(n, 2), "outside the support"),
+        (np.eye(2), "function"),
+    ],
+)
+def test_bad_draw(draw, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        sp.progressive_sample(draw, 0.01)

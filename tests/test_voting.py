@@ -1,0 +1,157 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from sklearn import ensemble
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+import suprema as sp
+from suprema.certify.ensembles import out_of_bag_upper
+from suprema.certify.margins import sampled_bounds
+from suprema.complexity import Linear, Stumps
+
+Z, U = np.tile([0.1, 0.3, 0.5, 0.7], 2500), math.log(20)
+MODELS = {
+    "stumps": lambda: ensemble.AdaBoostClassifier(n_estimators=15),
+    "boosted trees": lambda: ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_leaf_nodes=3), n_estimators=8),
+    "forest": lambda: ensemble.RandomForestClassifier(12, min_samples_leaf=3),
+    "extra": lambda: ensemble.ExtraTreesClassifier(12, bootstrap=True, max_samples=0.5),
+    "bagging": lambda: ensemble.BaggingClassifier(n_estimators=12, max_features=0.5, bootstrap=False, max_samples=0.6),
+}
+
+
+def blobs(rng, n, n_classes=2, gap=3.5):
+    y = rng.integers(0, n_classes, n)
+    return rng.normal(size=(n, 4)) + gap * y[:, None] / 2, np.array(["b", "a", "z"])[y]
+
+
+def fitted(name, X, y, seed=0):
+    return MODELS[name]().set_params(random_state=seed).fit(X, y)
+
+
+def test_known_answers():
+    assert sp.margin_bound(Z, 0.03, alpha=0.05 / 32, margin=0.25).value == pytest.approx(0.4079742429275)
+    assert sp.margin_bound(Z, 0.03).curve[:, 7] == pytest.approx([0.25, 0.4079742429275])
+    assert sampled_bounds((1 + Z[:4]) / 2, np.full(4, 0.25), 10_000, 64, 3, U)[36] == pytest.approx(0.3042231489661)
+    assert 2 * out_of_bag_upper(0.15, 3600, U + 0.5) == pytest.approx(0.3505571779474)
+    assert 4 * out_of_bag_upper(0.02, 5000, U + 2) == pytest.approx(0.1205495049106)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("name", MODELS)
+def test_bounds_hold_against_a_large_holdout(rng, name, n_classes):
+    holdout, labels = blobs(rng, 20_000, n_classes)
+    for seed in range(8):
+        X, y = blobs(rng, 1500, n_classes)
+        model = fitted(name, X, y, seed)
+        bound = sp.ensemble_bound(model, X, y)
+        assert (model.predict(holdout) != labels).mean() <= bound.value
+        assert bound.value < 0.7 or bound.method == "ramp"
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_random_labels_certify_nothing(rng, name):
+    X, y = blobs(rng, 2000, gap=0)
+    bound = sp.ensemble_bound(fitted(name, X, y), X, y)
+    assert bound.value >= 0.5
+    assert "vacuous" in repr(bound)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_margins_reproduce_predict(rng, n_classes):
+    X, y = blobs(rng, 500, n_classes)
+    model = fitted("boosted trees", X, y)
+    margins, right = sp.ensemble_bound(model, X, y).margins, model.predict(X) == y
+    assert right[margins > 0].all()
+    assert n_classes > 2 or not right[margins < 0].any()
+    model.estimator_weights_ *= 7
+    assert sp.ensemble_bound(model, X, y).margins == pytest.approx(margins)
+    one = ensemble.AdaBoostClassifier(n_estimators=1).fit(X, y)
+    assert set(sp.ensemble_bound(one, X, y).margins) == {-1, 1}
+
+
+def test_early_stopping():
+    X, y = np.arange(50)[:, None], np.arange(50) < 20
+    assert (sp.ensemble_bound(ensemble.AdaBoostClassifier().fit(X, y), X, y).margins == 1).all()
+
+
+def test_out_of_bag_losses_come_from_predict_proba(rng):
+    X, y = blobs(rng, 400, 3)
+    X[::9, 1] = np.nan
+    model = fitted("forest", X, y)
+    truth = np.searchsorted(model.classes_, y)
+    losses = np.array([1 - tree.predict_proba(X)[np.arange(400), truth] for tree in model.estimators_])
+    out = np.array([~np.isin(np.arange(400), bag) for bag in model.estimators_samples_])
+    tandem = [(losses[j] * losses[k])[out[j] & out[k]].mean() for j in range(12) for k in range(12)]
+    terms = sp.ensemble_bound(model, X, y).terms
+    assert terms["mean tree loss"] == pytest.approx(losses.mean(1, where=out).mean())
+    assert terms["mean tandem loss"] == pytest.approx(np.mean(tandem))
+
+
+@pytest.mark.parametrize("name", ["stumps", "forest", "bagging"])
+@pytest.mark.parametrize("form", [lambda X: pd.DataFrame(X, columns=list("pqrs")), scipy.sparse.csc_array, np.ndarray.tolist])
+def test_containers(rng, name, form):
+    X, y = blobs(rng, 3000)
+    found = sp.ensemble_bound(fitted(name, form(X), y), form(X), pd.Series(y, dtype="category"))
+    assert found.value == pytest.approx(sp.ensemble_bound(fitted(name, X, y), X, y).value, abs=0.02)
+
+
+def test_refusals(rng):
+    X, y = blobs(rng, 200)
+    forest, order = ensemble.RandomForestClassifier, rng.permutation(200)
+    for model, rows, labels, message in [
+        (forest(3).fit(X, y), X[order], y[order], "training order"),
+        (fitted("bagging", X, y), X[order], y[order], "training order"),
+        (forest(3).fit(X, y), X[:99], y[:99], "200 rows"),
+        (forest(3).fit(X, y), X, np.arange(200), "labels"),
+        (forest(3, class_weight="balanced_subsample").fit(X, y), X, y, "class_weight"),
+        (forest(3).fit(X, y, sample_weight=rng.random(200)), X, y, "sample_weight"),
+        (ensemble.BaggingClassifier().fit(X, y, sample_weight=1 + rng.random(200)), X, y, "sample_weight"),
+        (ensemble.BaggingClassifier(DecisionTreeClassifier(class_weight="balanced")).fit(X, y), X, y, "class_weight"),
+        (forest(3, warm_start=True).fit(X, y), X, y, "warm_start"),
+        (forest(3).fit(X, np.c_[y, y]), X, y, "outputs"),
+        (ensemble.ExtraTreesClassifier(3).fit(X, y), X, y, "out-of-bag"),
+        (ensemble.BaggingClassifier(LogisticRegression()).fit(X, y), X, y, "not decision trees"),
+        (ensemble.AdaBoostClassifier(DecisionTreeClassifier()).fit(X, y), X, y, "max_depth"),
+        (make_pipeline(forest(3)).fit(X, y), X, y, "Pipeline"),
+    ]:
+        with pytest.raises(ValueError, match=f"{message}.*mean_interval"):
+            sp.ensemble_bound(model, rows, labels)
+    with pytest.raises(ValueError, match="NaN"):
+        sp.ensemble_bound(fitted("stumps", X, y), X * np.nan, y)
+
+
+def test_margin_bounds_cover_a_vote_fitted_to_noise(rng):
+    for _ in range(30):
+        right = rng.choice([-1, 1], (60, 500))
+        weights = np.zeros(500)
+        weights[right.sum(0).argsort()[-25:]] = 1 / 25
+        margins = right @ weights  # far above 0, though the true error is 1/2
+        assert sp.sampled_margin_bound(margins, weights).value >= 0.5
+        assert sp.margin_bound(margins, Linear(right, norm=1, feature_bound=1), rng=rng).value >= 0.5
+
+
+def test_a_class_as_complexity(rng):
+    X = rng.random((10_000, 5))
+    bound, average = sp.margin_bound(Z, Stumps(X), margin=0.25, rng=0), sp.rademacher(Stumps(X), n_draws=1024, rng=0).mean
+    assert bound.terms["complexity"] == pytest.approx(8 * (average + math.sqrt(2 * math.log(200) / 10_240_000)))
+    assert bound.terms["confidence"] == pytest.approx(math.sqrt(2 * math.log(1 / 0.045) / 10_000))
+    assert average < sp.inequalities.stump_rademacher(10_000, 5)
+
+
+def test_bad_margins():
+    for call, message in [
+        (lambda: sp.margin_bound([0, 1.5], 0.1), r"1.5 at row 1, outside \[-1, 1\]"),
+        (lambda: sp.margin_bound([np.nan], 0.1), "nan at row 0"),
+        (lambda: sp.margin_bound(Z, -1), "complexity"),
+        (lambda: sp.margin_bound(Z, 0.1, margin=0), "margin"),
+        (lambda: sp.margin_bound(Z, Stumps([1, 2])), "same 10,000 rows"),
+        (lambda: sp.sampled_margin_bound(Z[:7], [1]), "at least 8"),
+        (lambda: sp.sampled_margin_bound(Z, [1, 1], prior=[1, 0]), "prior"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
