@@ -127,7 +127,7 @@ cdef struct SequenceSettings:
     double population       # 0: with replacement
 
 cdef enum:
-    NODES = 32
+    NODES = 128
 
 # One side of a betting sequence: the lower limit for x, or for 1 - x. See betting.pxi.
 cdef struct Bettor:
@@ -149,8 +149,8 @@ cdef struct Kernels:
     int (*spread)(const Table*, const double* baseline, const double* weights, double* out, Team*) noexcept nogil
     void (*standardise)(const Table*, const double* baseline, const int64_t* columns, Py_ssize_t count,
                         const double* means, const double* factors, double* out) noexcept nogil
-    void (*pair_maxima)(const double* sums, Py_ssize_t n_draws, Py_ssize_t n_columns, const int64_t* columns,
-                        Py_ssize_t count, const double* factors, double* out) noexcept nogil
+    void (*pair_maxima)(const float* sums, Py_ssize_t n_draws, Py_ssize_t n_columns, const int64_t* columns,
+                        Py_ssize_t count, const float* factors, float* out) noexcept nogil
     void (*observe)(const SequenceSettings*, Sequence*, const double* x, Py_ssize_t count, double* lower,
                     double* upper) noexcept nogil
     int (*observe_table)(const SequenceSettings*, Sequence*, const Table*, double* lower, double* upper,

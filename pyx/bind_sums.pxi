@@ -57,8 +57,8 @@ def block_means(Source values not None, double[:, ::1] out not None, Crew crew n
     crew.check(status)
 
 
-def pair_maxima(const double[:, ::1] sums not None, const int64_t[::1] columns not None,
-                const double[:, ::1] factors not None, double[:, ::1] out not None):
+def pair_maxima(const float[:, ::1] sums not None, const int64_t[::1] columns not None,
+                const float[:, ::1] factors not None, float[:, ::1] out not None):
     with nogil:
         kernels.pair_maxima(&sums[0, 0], sums.shape[0], sums.shape[1], &columns[0], columns.shape[0],
                             &factors[0, 0], &out[0, 0])

@@ -53,27 +53,29 @@ cdef int block_means(const Table* table, Py_ssize_t n_blocks, double* out, Team*
     return run(team, average_blocks, &job, ceil_div(n_blocks, job.task_blocks), team_size(team))
 
 
-cdef void pair_maxima(const double* sums, Py_ssize_t n_draws, Py_ssize_t n_columns, const int64_t* columns,
-                      Py_ssize_t count, const double* factors, double* out) noexcept nogil:
+cdef void pair_maxima(const float* sums, Py_ssize_t n_draws, Py_ssize_t n_columns, const int64_t* columns,
+                      Py_ssize_t count, const float* factors, float* out) noexcept nogil:
     """out[c, k] = max_j (sums[k, j] - sums[k, columns[c]]) * factors[c, j], and at least 0."""
-    cdef Py_ssize_t draw, c, j, v, whole = n_columns // (4 * LANES64)
-    cdef const double* row
-    cdef const double* factor
-    cdef f64v[4] top
-    cdef double own, best
-    for draw in range(n_draws):
-        row = sums + draw * n_columns
+    cdef Py_ssize_t group, c, j, k, whole = n_columns // LANES32
+    cdef const float* rows[4]
+    cdef const float* factor
+    cdef f32v[4] top, own
+    cdef float best
+    for group in range(ceil_div(n_draws, 4)):
+        for k in range(4):
+            rows[k] = sums + min(4 * group + k, n_draws - 1) * n_columns
         for c in range(count):
-            own, factor = row[columns[c]], factors + c * n_columns
-            for v in range(4):
-                top[v] = splat_f64(0)
+            factor = factors + c * n_columns
+            for k in range(4):
+                top[k], own[k] = splat_f32(0), splat_f32(rows[k][columns[c]])
             for j in range(whole):
-                for v in range(4):
-                    top[v] = max_f64(((<const f64v*>row)[4 * j + v] - splat_f64(own)) * (<const f64v*>factor)[4 * j + v], top[v])
-            best = largest_f64(max_f64(max_f64(top[0], top[1]), max_f64(top[2], top[3])))
-            for j in range(whole * 4 * LANES64, n_columns):
-                best = max(best, (row[j] - own) * factor[j])
-            out[c * n_draws + draw] = best
+                for k in range(4):
+                    top[k] = max_f32(((<const f32v*>rows[k])[j] - own[k]) * (<const f32v*>factor)[j], top[k])
+            for k in range(4):
+                best = largest_f32(top[k])
+                for j in range(whole * LANES32, n_columns):
+                    best = max(best, (rows[k][j] - rows[k][columns[c]]) * factor[j])
+                out[c * n_draws + min(4 * group + k, n_draws - 1)] = best
 
 
 cdef struct SpreadJob:
@@ -132,23 +134,27 @@ cdef void standardise(const Table* table, const double* baseline, const int64_t*
                       const double* means, const double* factors, double* out) noexcept nogil:
     """out[i, c] = (table[i, columns[c]] - baseline[i] - means[c]) * factors[c]."""
     cdef double[BLOCK * PANEL] spare
-    cdef Py_ssize_t block, n_rows, start, length, step, i, c
+    cdef Py_ssize_t block, n_rows, start, end, first, step, i, c
+    cdef bint direct = in_place(table, BLOCK)
     cdef const double* tile
     cdef double base
     for block in range(ceil_div(table.n_rows, BLOCK)):
         n_rows, start = min(BLOCK, table.n_rows - block * BLOCK), 0
         while start < count:
-            length = 1      # of a run of neighbouring columns
-            while length < PANEL and start + length < count and columns[start + length] == columns[start] + length:
-                length += 1
-            if length < 4:
-                length, step, tile = 1, 1, spare
-                read_column(table, block * BLOCK, n_rows, columns[start], &spare[0])
-            else:
-                step = length if in_place(table, n_rows) else round_up(length, LANES64)
-                tile = view_tile(table, block * BLOCK, n_rows, columns[start], length, spare, &step)
+            if direct:
+                first, end, step = 0, count, table.first.stride // 8
+                tile = <const double*>table.first.data + block * BLOCK * step
+            else:       # read as many of the columns as rise within one tile
+                first, end = columns[start], start + 1
+                while end < count and columns[end - 1] < columns[end] < min(first + PANEL, columns[end - 1] + 8):
+                    end += 1
+                tile, step = spare, 1 if end == start + 1 else round_up(columns[end - 1] + 1 - first, LANES64)
+                if end == start + 1:
+                    read_column(table, block * BLOCK, n_rows, first, &spare[0])
+                else:
+                    read_tile(table, block * BLOCK, n_rows, first, columns[end - 1] + 1 - first, &spare[0], step)
             for i in range(n_rows):
                 base = baseline[block * BLOCK + i] if baseline else 0
-                for c in range(length):
-                    out[(block * BLOCK + i) * count + start + c] = (tile[i * step + c] - base - means[start + c]) * factors[start + c]
-            start += length
+                for c in range(start, end):
+                    out[(block * BLOCK + i) * count + c] = (tile[i * step + columns[c] - first] - base - means[c]) * factors[c]
+            start = end

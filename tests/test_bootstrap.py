@@ -36,7 +36,7 @@ def test_blocks_match_twin(build, rng, n, length, order):
 @pytest.mark.parametrize("side", ["lower", "two-sided"])
 @pytest.mark.parametrize("signal_size", [0, 0.3, 3])
 def test_step_down_matches_twin(rng, side, signal_size):
-    values = rng.normal(size=(200, 700)) + rng.normal(size=(200, 1)) + signal_size * rng.random(700)
+    values = rng.normal(size=(200, 1100)) + rng.normal(size=(200, 1)) + signal_size * rng.random(1100)
     spread = flips_of(values, 2).spread
     statistics = np.maximum(spread.statistic(1), spread.statistic(-1) if side == "two-sided" else -np.inf)
     expected = reference.step_down(reference.block_means(values, 2), reference.signs(400, 100, 7), statistics, side != "lower")

@@ -149,7 +149,7 @@ def _own_levels(flips: Bootstrap, columns: Columns, direction: int, bounded: boo
     m, n_draws = flips.m, flips.signs.count
     checks.result_fits("the bootstrap's sums", 8 * m * (n_draws + len(columns)), "use fewer draws or columns")
     unit = flips.spread.root.max() or 1
-    sums, products = np.empty((n_draws, m)), np.empty((len(columns), m))
+    sums, products = np.empty((n_draws, m), np.float32), np.empty((len(columns), m))
     for run, slab in flips.units(np.arange(m), unit):
         sums[:, run] = signed_sums(slab, flips.signs, flips.schedule)
         for rows, baselines in flips.units(columns, unit):
@@ -157,10 +157,11 @@ def _own_levels(flips: Bootstrap, columns: Columns, direction: int, bounded: boo
     squares = np.square(flips.spread.root / unit)
     both = squares + squares[columns, None]
     gaps = both - 2 * products
-    factors = direction / np.sqrt(np.where(gaps > 1e-10 * both, gaps, math.inf))
+    # Pairs too close for float32 to tell apart are copies, as far as the maximum goes.
+    factors = (direction / np.sqrt(np.where(gaps > 1e-8 * both + 1e-60, gaps, math.inf))).astype(np.float32)
     for start in range(0, len(columns), 32):
         run = slice(start, start + 32)
-        maxima = np.empty((len(columns[run]), n_draws))
+        maxima = np.empty((len(columns[run]), n_draws), np.float32)
         bindings.pair_maxima(sums, columns[run], factors[run], maxima)
         for j, factor, top, q in zip(columns[run], factors[run], maxima, flips.quantile(maxima), strict=True):
             if bounded and q > 0:
@@ -169,4 +170,4 @@ def _own_levels(flips: Bootstrap, columns: Columns, direction: int, bounded: boo
                 beyond *= factor
                 yield flips.level_from(int(np.count_nonzero(beyond >= q)), len(beyond), m - 1)
             else:
-                yield max(flips.alpha / (m - 1), 0 if bounded else float(flips.tail(flips.studentised(q))))
+                yield max(flips.alpha / (m - 1), 0 if bounded else float(flips.tail(flips.studentised(float(q)))))

@@ -119,7 +119,7 @@ class Bootstrap:
             np.maximum(top, suprema(as_table(slab), self.signs, absolute, self.schedule)[0] * self.n, out=top)
         return top
 
-    def quantile(self, maxima: Floats) -> Any:
+    def quantile(self, maxima: NDArray[Any]) -> Any:
         rank = min(math.ceil((1 - self.alpha) * (self.signs.count + 1) - 1e-9), self.signs.count) - 1
         return np.partition(maxima, rank, axis=-1)[..., rank]
 
@@ -168,12 +168,15 @@ class Bootstrap:
         # Where every draw of the remaining columns beats a statistic, its p-value is 1, and so are the later ones.
         # Only the columns ahead of that point need their sums one by one.
         head = min(64, len(order))
+        if len(order) > 1024:  # a few columns show whether that point is far down, which spares a wasted pass
+            ahead = int(np.count_nonzero(ranked > self.maxima(order[:: len(order) // 96], absolute).min()))
+            head = min(len(order), ahead + ahead // 8) if ahead > len(order) // 6 else head
         while True:
             maxima = self.maxima(np.sort(order[head:]), absolute)
             ahead = int(np.count_nonzero(ranked > maxima.min()))
             if ahead <= head:
                 break
-            head = min(len(order), ahead + max(head, ahead // 4))
+            head = min(len(order), ahead + max(64, head // 2))
         counts = np.full(len(order), self.signs.count)
         rising, bars, running = order[:head][::-1], ranked[:head][::-1].copy(), np.empty(head, dtype=np.int64)
         for run, slab in self.units(rising):

@@ -25,17 +25,19 @@ def intervals(x: NDArray[Any], signs: NDArray[Any]) -> NDArray[np.float64]:
     return found
 
 
-def stumps_in_blocks(X: NDArray[Any], signs_by_row: NDArray[np.int8]) -> NDArray[np.float64]:
-    """The fast form, for features without ties: all blocks of 100 rows are scanned at once, in int8."""
-    n, n_draws = signs_by_row.shape
-    best = np.zeros(n_draws, dtype=np.int32)
-    for order in np.argsort(np.ascontiguousarray(X.T)):
-        total, high, low = np.zeros((3, n // 100, n_draws), dtype=np.int8)
-        for rows in np.ascontiguousarray(order.reshape(-1, 100).T):
-            total += signs_by_row.take(rows, axis=0)
-            np.maximum(high, total, out=high)
-            np.minimum(low, total, out=low)
-        ends = total.cumsum(0, dtype=np.int32)
-        starts = ends - total
-        best = np.max([best, 2 * (starts + high).max(0) - ends[-1], ends[-1] - 2 * (starts + low).min(0)], 0)
-    return best / n
+def stumps_in_blocks(X: NDArray[Any], groups: list[NDArray[np.int8]]) -> NDArray[np.float64]:
+    """The fast form, for features without ties. Each group of signs has a row per sample."""
+    orders = np.argsort(np.ascontiguousarray(X.T)).reshape(X.shape[1], -1, 100).transpose(0, 2, 1).copy()
+    return np.concatenate([np.max([_scan_blocks(order, signs) for order in orders], 0) for signs in groups]) / len(X)
+
+
+def _scan_blocks(order: NDArray[np.intp], signs: NDArray[np.int8]) -> Any:
+    """All blocks of 100 rows are scanned at once, in int8."""
+    total, high, low = np.zeros((3, order.shape[1], signs.shape[1]), dtype=np.int8)
+    for rows in order:
+        total += signs.take(rows, axis=0)
+        np.maximum(high, total, out=high)
+        np.minimum(low, total, out=low)
+    ends = total.cumsum(0, dtype=np.int32)
+    starts = ends - total
+    return np.maximum(2 * (starts + high).max(0) - ends[-1], ends[-1] - 2 * (starts + low).min(0))
