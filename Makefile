@@ -19,11 +19,11 @@ bench: .venv/built .venv/has-bench
 lint: .venv/built .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(wildcard pyx/*.p* src/suprema/*.pxd examples/*/*.pyx)
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(wildcard pyx/*.p* src/suprema/*.pxd examples/*/*.pyx)
 	$(BIN)/mypy --strict src
 
 clean:
-	rm -rf .venv build src/*.egg-info src/suprema/_kernels/*.so
+	rm -rf .venv build src/*.egg-info src/suprema/*.so src/suprema/_kernels/*.so
 
 .venv/ready:
 	$(PYTHON) -m venv .venv

@@ -11,7 +11,8 @@ AVX2 = ["-mavx2", "-mfma", "-mbmi2", "-mpopcnt"]
 SKYLAKE = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
 AVX512 = [*SKYLAKE, "-mavx512vnni", "-mavx512vpopcntdq"]
 BUILDS: dict[str, list[str]] = {"baseline": []}
-if platform.machine() == "x86_64":
+# ARCHFLAGS names the target when macOS builds for its other processor.
+if "x86_64" in (os.environ.get("ARCHFLAGS") or platform.machine()):
     BUILDS |= {"avx2": AVX2, "skylake": SKYLAKE, "avx512": AVX512}
 
 # SUPREMA_CHECKED=1 turns on Cython's bounds checks, ASan and UBSan.
@@ -24,10 +25,10 @@ FLAGS += ["-fno-strict-aliasing", "-Wno-unused-but-set-variable"]  # the second 
 
 def extension(name: str, source: str, flags: list[str]) -> list[Extension]:
     module = Extension(
-        f"suprema._kernels.{name}",
+        "suprema.capi" if name == "capi" else f"suprema._kernels.{name}",
         [source],
         include_dirs=["pyx", "src/suprema/include"],
-        depends=[str(header) for header in Path("pyx").glob("*.h")],
+        depends=[str(header) for header in [*Path("pyx").glob("*.h"), *Path("src").rglob("*.h")]],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
         extra_compile_args=[*FLAGS, *SANITIZE, *flags],
@@ -48,7 +49,7 @@ def extension(name: str, source: str, flags: list[str]) -> list[Extension]:
     )
 
 
-modules = extension("bindings", "pyx/bindings.pyx", []) + extension("scalars", "pyx/scalars.pyx", [])
+modules = [module for name in ("bindings", "scalars", "capi") for module in extension(name, f"pyx/{name}.pyx", [])]
 for build, options in BUILDS.items():
     modules += extension(build, "pyx/kernels.pyx", options)
 

@@ -48,5 +48,7 @@ def rng():
 
 
 def pytest_benchmark_update_machine_info(config, machine_info):
-    blas = [f"{pool['internal_api']} {pool.get('architecture')}" for pool in threadpool_info() if pool["user_api"] == "blas"]
+    blas = [
+        f"{pool['internal_api']} {pool.get('architecture')}" for pool in threadpool_info() if pool["user_api"] == "blas"
+    ]
     machine_info.update(build=sp.instruction_set(), numpy=np.__version__, blas=blas[0] if blas else "unknown")

@@ -21,7 +21,12 @@ def cases():
     for path in sys.argv[1:]:
         table = np.load(path)["values"]
         for n in 100, 1000:
-            yield f"{Path(path).stem}, n = {n:,}", lambda t=table, n=n: t[rng.integers(len(t), size=n)], table.mean(0), {}
+            yield (
+                f"{Path(path).stem}, n = {n:,}",
+                lambda t=table, n=n: t[rng.integers(len(t), size=n)],
+                table.mean(0),
+                {},
+            )
     yield "Rare events: rate 0.01, 300 x 200", lambda: rng.random((300, 200)) < 0.01, 0.01, {}
     yield "Rare events: rate 0.002, 200 x 50", lambda: rng.random((200, 50)) < 0.002, 0.002, {}
     yield "Student t(4), 250 x 25", lambda: rng.standard_t(4, (250, 25)), 0, RETURNS
@@ -32,14 +37,23 @@ def cases():
 
 
 def main():
-    print("| Data | Misses, two-sided | Misses, lower | Misses, `compare` | Width | Default's width |\n|---|--:|--:|--:|--:|--:|")
+    print("| Data | Misses, two-sided | Misses, lower | Misses, `compare` | Width | Default's width |")
+    print("|---|--:|--:|--:|--:|--:|")
     for label, draw, truth, options in cases():
         rows = []
         for _ in range(RUNS):
             values = draw()
-            both, one = (sp.simultaneous_bounds(values, method="bootstrap", side=side, rng=rng, **options) for side in ("two-sided", "lower"))
-            gaps, true_gaps = sp.compare(values, values[:, 0], method="bootstrap", rng=rng, **options), truth - np.ravel(truth)[0]
-            misses = [((b.lower > t) | (b.upper < t)).any() for b, t in ((both, truth), (one, truth), (gaps, true_gaps))]
+            both, one = (
+                sp.simultaneous_bounds(values, method="bootstrap", side=side, rng=rng, **options)
+                for side in ("two-sided", "lower")
+            )
+            gaps, true_gaps = (
+                sp.compare(values, values[:, 0], method="bootstrap", rng=rng, **options),
+                truth - np.ravel(truth)[0],
+            )
+            misses = [
+                ((b.lower > t) | (b.upper < t)).any() for b, t in ((both, truth), (one, truth), (gaps, true_gaps))
+            ]
             default = both if options else sp.simultaneous_bounds(values)
             rows.append([*misses, *(np.median(b.upper - b.lower) for b in (both, default))])
         *rates, width, default_width = np.mean(rows, 0)

@@ -44,11 +44,18 @@ def tables(run: dict[str, Any], sections: dict[str, list[Race]]) -> str:
         f"{machine['build']} build; Python {machine['python_version']}, NumPy {machine['numpy']}, {machine['blas']}."
     ]
     for section, races in sections.items():
-        lines += ["", f"### {section}", "", "| Job | suprema, ms | Fastest rival | ms | Ratio | Target |", "|---|--:|---|--:|--:|---|"]
         lines += [
-            f"| {r.label} | {r.ours * 1e3:.4g} | {r.rival} | {r.theirs * 1e3:.4g} | {r.ratio:.{2 if r.ratio < 2 else 1}f}x | {r.verdict} |"
-            for r in races
+            "",
+            f"### {section}",
+            "",
+            "| Job | suprema, ms | Fastest rival | ms | Ratio | Target |",
+            "|---|--:|---|--:|--:|---|",
         ]
+        for r in races:
+            ratio = f"{r.ratio:.{2 if r.ratio < 2 else 1}f}x"
+            lines.append(
+                f"| {r.label} | {r.ours * 1e3:.5g} | {r.rival} | {r.theirs * 1e3:.5g} | {ratio} | {r.verdict} |"
+            )
     return "\n".join(lines) + "\n"
 
 
@@ -59,7 +66,11 @@ def chart(sections: dict[str, list[Race]]) -> None:
     figure = Figure(figsize=(8, 0.45 * len(sections) + 1), layout="constrained")
     ax = figure.subplots()
     for row, races in enumerate(sections.values()):
-        ratios = [r.ratio for r in races if r.rival.split(",")[0] in ("NumPy", "SciPy", "Numba", "arch", "ville", "confseq", "fpsample")]
+        ratios = [
+            r.ratio
+            for r in races
+            if r.rival.split(",")[0] in ("NumPy", "SciPy", "Numba", "arch", "ville", "confseq", "fpsample")
+        ]
         heights = [row + 0.12 * (k % 5 - 2) for k in range(len(ratios))]
         ax.scatter(ratios, heights, s=18, c=["C3" if ratio < 1 else "C0" for ratio in ratios])
     ax.axvline(1, color="0.3", linewidth=1)

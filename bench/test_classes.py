@@ -10,7 +10,9 @@ from suprema.complexity import Kernel, Linear, Stumps
 
 
 def random_signs(rng, rows, columns):
-    return 1 - 2 * np.unpackbits(np.frombuffer(rng.bytes(rows * columns // 8), np.uint8)).view(np.int8).reshape(rows, columns)
+    return 1 - 2 * np.unpackbits(np.frombuffer(rng.bytes(rows * columns // 8), np.uint8)).view(np.int8).reshape(
+        rows, columns
+    )
 
 
 @pytest.mark.parametrize(("n_draws", "target"), [(256, 2), (1024, 4)])
@@ -18,7 +20,12 @@ def test_stumps(race, rng, n_draws, target):
     X, signs = rng.random((20_000, 30)), random_signs(rng, 20_000, n_draws)
     groups = [np.ascontiguousarray(group) for group in np.split(signs, n_draws // 256, axis=1)]  # to stay in cache
     rivals = {"NumPy": lambda: reference.stumps_in_blocks(X, groups)}
-    race(f"Stumps, 20,000 x 30, {n_draws:,} draws", lambda: sp.rademacher(Stumps(X), n_draws=n_draws, workers=1), rivals, target)
+    race(
+        f"Stumps, 20,000 x 30, {n_draws:,} draws",
+        lambda: sp.rademacher(Stumps(X), n_draws=n_draws, workers=1),
+        rivals,
+        target,
+    )
 
 
 def test_linear(race, rng):
@@ -43,4 +50,9 @@ def test_ensemble_bound(race, rng, kind):
     y = rng.choice([-1, 1], 10_000)
     X = rng.normal(size=(10_000, 20)) + y[:, None] * 2 / np.sqrt(20)
     model = kind(n_estimators=100, random_state=0).fit(X, y)
-    race(f"{kind.__name__}, 100 trees, 10,000 rows", lambda: sp.ensemble_bound(model, X, y), {"predict": lambda: model.predict(X)}, 0.5)
+    race(
+        f"{kind.__name__}, 100 trees, 10,000 rows",
+        lambda: sp.ensemble_bound(model, X, y),
+        {"predict": lambda: model.predict(X)},
+        0.5,
+    )

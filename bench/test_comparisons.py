@@ -42,4 +42,9 @@ def test_best_set(race, rng, method):
     wrong = rng.normal(size=(1500, 1)) + 0.2 * rng.normal(size=(1500, 2000)) > 1.9 - 0.6 * rng.random(2000) ** 3
     losses = wrong.astype(float)
     rivals = {"arch": lambda: peer.MCS(losses, 0.05, reps=100, block_size=1, method="max").compute()}
-    race(f"best_set ({method}), 1,500 x 2,000, against MCS", lambda: sp.best_set(wrong, higher_is_better=False, method=method, workers=1), rivals, 10)
+    race(
+        f"best_set ({method}), 1,500 x 2,000, against MCS",
+        lambda: sp.best_set(wrong, higher_is_better=False, method=method, workers=1),
+        rivals,
+        10,
+    )

@@ -76,7 +76,12 @@ def test_against_numba(race, switching):
         return out
 
     loop(GENERATOR)
-    race("Uniform" + ", Switching" * switching, ours(Uniform(), scale=BOLD if switching else 1.0), {"Numba": lambda: loop(GENERATOR)}, 5)
+    race(
+        "Uniform" + ", Switching" * switching,
+        ours(Uniform(), scale=BOLD if switching else 1.0),
+        {"Numba": lambda: loop(GENERATOR)},
+        5,
+    )
 
 
 @pytest.mark.parametrize(

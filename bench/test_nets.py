@@ -38,4 +38,9 @@ def test_chaining(race, rng, kind):
 def test_against_fpsample(race, rng):
     peer, points = pytest.importorskip("fpsample"), rng.random((5000, 1000), np.float32)
     rivals = {"fpsample": lambda: peer.fps_sampling(points, 200, start_idx=0)}
-    race("5,000 points in 1,000 dimensions, 200 centres", lambda: sp.farthest_first(points.T, max_centers=200, workers=1), rivals, 10)
+    race(
+        "5,000 points in 1,000 dimensions, 200 centres",
+        lambda: sp.farthest_first(points.T, max_centers=200, workers=1),
+        rivals,
+        10,
+    )

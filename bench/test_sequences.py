@@ -7,12 +7,21 @@ import suprema as sp
 
 @pytest.mark.parametrize(
     ("method", "name", "target"),
-    [("betting", "BettingCS", 10), ("empirical-bernstein", "EmpiricalBernsteinCS", 2), ("hoeffding", "GaussianMixtureCS", 2)],
+    [
+        ("betting", "BettingCS", 10),
+        ("empirical-bernstein", "EmpiricalBernsteinCS", 2),
+        ("hoeffding", "GaussianMixtureCS", 2),
+    ],
 )
 def test_against_ville(race, rng, method, name, target):
     peer, x = getattr(pytest.importorskip("ville"), name), rng.beta(2, 5, 100_000)
     options = {"sigma": 0.5} if method == "hoeffding" else {}
-    race(f"{method}, 100,000 rows, against {name}", lambda: sp.confidence_sequence(x, method=method), {"ville": lambda: peer(**options).fit(x)}, target)
+    race(
+        f"{method}, 100,000 rows, against {name}",
+        lambda: sp.confidence_sequence(x, method=method),
+        {"ville": lambda: peer(**options).fit(x)},
+        target,
+    )
 
 
 def test_time_is_linear(race, rng):

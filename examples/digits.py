@@ -41,8 +41,10 @@ def main() -> None:
     signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (1024, n))
     ours = min(timeit.repeat(lambda: sp.rademacher(right, n_draws=1024, workers=1), number=1, repeat=5))
     theirs = min(timeit.repeat(lambda: (signs @ matrix).max(1), number=1, repeat=5))
-    print(f"1,024 draws: suprema ({sp.instruction_set()}, one thread) {ours * 1e3:.1f} ms, "
-          f"NumPy float32 {theirs * 1e3:.1f} ms, {theirs / ours:.1f}x")
+    print(
+        f"1,024 draws: suprema ({sp.instruction_set()}, one thread) {ours * 1e3:.1f} ms, "
+        f"NumPy float32 {theirs * 1e3:.1f} ms, {theirs / ours:.1f}x"
+    )
 
 
 if __name__ == "__main__":

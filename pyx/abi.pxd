@@ -38,11 +38,21 @@ cdef struct Team:
     # Report finished work, and learn whether to stop.
     bint (*tick)(Team* team, int worker, int64_t work) noexcept nogil
 
-# Draws first..first+count-1 of the streams of `seed`, or of the rows of `given`.
+# Draws first..first+count-1 of the streams of `seed`, of the rows of `given`, or of the generator `states`.
 cdef struct Signs:
     uint64_t seed
     Py_ssize_t first, count
     const Table* given
+    const uint64_t* states      # four words per draw
+
+# Each draw's largest signed mean, and the first column to reach it.
+cdef struct Suprema:
+    bint absolute
+    double* draws
+    int64_t* argmax
+    double* peaks               # or NULL: the largest sums, before division
+    double* sums                # or NULL: every sum, by draw and column
+    bint add                    # go on from `sums`; the rows must lie within one stage
 
 cdef enum:
     # Rows of the array that `moments` fills, for x in [0, 1], y = 1 - x and g the row mean of x.
@@ -157,10 +167,11 @@ cdef struct Kernels:
                          Team*) noexcept nogil
     int (*traverse)(const Table*, Net*, Team*) noexcept nogil
     int (*path_products)(const Table*, const Tree*, double gain, double* out, Team*) noexcept nogil
-    double (*level_sum)(const double* radii, Py_ssize_t count) noexcept nogil
+    double (*level_sum)(const double* radii, Py_ssize_t n_centers, const double* distance, Py_ssize_t n_columns) noexcept nogil
     int (*simulate)(const Process*, const Paths*, Team*) noexcept nogil
-    int (*rademacher)(const Table*, const Signs*, bint absolute, double* draws, int64_t* argmax,
-                      double* sums, Team*) noexcept nogil
+    int (*rademacher)(const Table*, const Signs*, const Suprema*, Team*) noexcept nogil
+    int (*skip_signs)(const Signs*, Py_ssize_t n_rows, uint64_t* states) noexcept nogil
+    void (*add_stage)(double* total, double* carry, const double* stage, Py_ssize_t size) noexcept nogil
     int (*expand_signs)(const Signs*, Py_ssize_t n_rows, int8_t* out) noexcept nogil
     int (*moments)(const Table*, double low, double high, const double* baseline, double* out,
                    double* row_means, Team*) noexcept nogil

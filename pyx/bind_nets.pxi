@@ -26,8 +26,8 @@ def path_products(Source values not None, const int64_t[::1] parent not None, co
     crew.check(status)
 
 
-def level_sum(const double[::1] radii not None):
-    cdef double total = kernels.level_sum(&radii[0], radii.shape[0])
-    if total != total:
+def level_sum(const double[::1] radii not None, const double[::1] distance not None):
+    cdef double total = kernels.level_sum(&radii[0], radii.shape[0], &distance[0], distance.shape[0])
+    if total < 0:
         raise MemoryError
     return total

@@ -1,25 +1,38 @@
 # Signed sums and moments of a table. Callers check the input and allocate the output.
 from libc.stdint cimport uint32_t
 
-from abi cimport Signs
+from abi cimport Signs, Suprema
 
 
 cdef inline Signs signs_of(source, Py_ssize_t first, Py_ssize_t count) except *:
-    """`source` is a seed, or a Source with a row per draw."""
+    """`source` is a seed, a Source with a row per draw, or a C-ordered array of generator states."""
     if isinstance(source, Source):
-        return Signs(0, first, count, &(<Source>source).table)
-    return Signs(<uint64_t>source, first, count, NULL)
+        return Signs(0, first, count, &(<Source>source).table, NULL)
+    if isinstance(source, int):
+        return Signs(<uint64_t>source, first, count, NULL, NULL)
+    return Signs(0, first, count, NULL, <const uint64_t*>describe(source).data)
 
 
 def rademacher(Source values not None, source, bint absolute, double[::1] draws not None,
-               int64_t[::1] argmax not None, double[:, ::1] sums, Crew crew not None):
+               int64_t[::1] argmax not None, double[::1] peaks not None, double[:, ::1] sums, bint add,
+               Crew crew not None):
     cdef Signs signs = signs_of(source, 0, draws.shape[0])
-    cdef double* all_sums = NULL if sums is None else &sums[0, 0]
+    cdef Suprema out = Suprema(absolute, &draws[0], &argmax[0], &peaks[0], NULL, add)
     cdef int status
+    if sums is not None:
+        out.sums = &sums[0, 0]
     with nogil:
-        status = kernels.rademacher(&values.table, &signs, absolute, &draws[0], &argmax[0], all_sums,
-                                    &crew.shared.team)
+        status = kernels.rademacher(&values.table, &signs, &out, &crew.shared.team)
     crew.check(status)
+
+
+def add_stage(double[::1] total not None, double[::1] carry not None, const double[::1] stage not None):
+    kernels.add_stage(&total[0], &carry[0], &stage[0], total.shape[0])
+
+
+def skip_signs(source, Py_ssize_t first, Py_ssize_t n_rows, uint64_t[:, ::1] states not None):
+    cdef Signs signs = signs_of(source, first, states.shape[0])
+    check(kernels.skip_signs(&signs, n_rows, &states[0, 0]))
 
 
 def expand_signs(source, Py_ssize_t first, int8_t[:, ::1] out not None):

@@ -1,5 +1,5 @@
 """The one module that Python calls: it unwraps arrays and enters the kernels of the chosen build."""
-from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 
 from abi cimport Kernels
 
@@ -35,6 +35,7 @@ def selected():
 
 
 select(os.environ.get("SUPREMA_ISA") or available().pop())
+in_use = PyCapsule_New(&kernels, "suprema.in_use", NULL)
 
 include "bind_team.pxi"
 include "bind_table.pxi"

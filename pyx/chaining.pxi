@@ -1,18 +1,23 @@
 # The sums of a chaining bound that need the table or the radii.
 
-cdef double level_sum(const double* radii, Py_ssize_t count) noexcept nogil:
-    """The least sum of radii[N_{l-1}] sqrt(2 ln N_l) over 1 = N_0 < ... < N_L = count; NaN if out of memory.
+cdef double level_sum(const double* radii, Py_ssize_t n_centers, const double* distance,
+                      Py_ssize_t n_columns) noexcept nogil:
+    """The least sum of radii[N_{l-1}] sqrt(2 ln N_l) over 1 = N_0 < ... < N_L; -1 if out of memory.
 
+    N_L counts the centres and the columns left by an early stop, which join at the covering radius.
     Each net size adds a line in x = sqrt(2 ln N). Slopes fall and x rises, so a queue keeps their lower hull.
     """
+    cdef Py_ssize_t size, first = 0, end = 0, count = n_centers
+    cdef double x, slope, best = 0, cover = 0
+    for size in range(n_columns):
+        count, cover = count + (distance[size] > 0), max(cover, distance[size])
+    cdef double unit = radii[1] if n_centers > 1 else cover
     cdef double* slopes = <double*>malloc(16 * count)
-    cdef double* heights = slopes + count
-    cdef Py_ssize_t size, first = 0, end = 0
-    cdef double x, slope, best = 0
     if slopes == NULL:
-        return NAN
+        return -1
+    cdef double* heights = slopes + count
     for size in range(1, count):
-        slope = radii[size] / radii[1]
+        slope = (radii[size] if size < n_centers else cover) / unit
         while end - first > 1 and ((best - heights[end - 1]) * (slopes[end - 2] - slopes[end - 1])
                                    <= (heights[end - 1] - heights[end - 2]) * (slopes[end - 1] - slope)):
             end -= 1
@@ -24,7 +29,7 @@ cdef double level_sum(const double* radii, Py_ssize_t count) noexcept nogil:
             first += 1
         best = heights[first] + slopes[first] * x
     free(slopes)
-    return best * radii[1] if count > 1 else 0
+    return best * unit * (1 + 1e-11)
 
 
 cdef enum:

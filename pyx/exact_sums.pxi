@@ -24,6 +24,7 @@ cdef struct Bench:
     double* best
     int64_t* argmax
     double* sums            # if not NULL, all sums go here, by draw and column
+    bint add
 
 
 cdef struct Candidate:
@@ -46,6 +47,31 @@ cdef inline void add_compensated(double* total, double* carry, double part) noex
     total[0] = after
 
 
+cdef void add_stage(double* total, double* carry, const double* stage, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(size):
+        add_compensated(total + k, carry + k, stage[k])
+
+
+cdef void exchange_sums(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns, bint fetch) noexcept nogil:
+    """Add the caller's sums to `part`, or store `part` in them."""
+    cdef Py_ssize_t draw, j, whole = n_columns // LANES64, pitch = bench.draws.pitch
+    cdef double* sums
+    cdef f64v* part
+    for draw in range(bench.draws.count):
+        sums, part = bench.sums + draw * bench.table.n_columns + column, <f64v*>bench.part + draw
+        for j in range(whole):
+            if fetch:
+                part[j * pitch] += (<f64v*>sums)[j]
+            else:
+                (<f64v*>sums)[j] = part[j * pitch]
+        for j in range(n_columns % LANES64):
+            if fetch:
+                (<double*>(part + whole * pitch))[j] += sums[whole * LANES64 + j]
+            else:
+                sums[whole * LANES64 + j] = (<double*>(part + whole * pitch))[j]
+
+
 cdef void close_stage(Bench* bench, Py_ssize_t block, Py_ssize_t size) noexcept nogil:
     """Fold `part` into the totals. After the last block it holds the whole sums."""
     cdef Py_ssize_t k
@@ -55,8 +81,8 @@ cdef void close_stage(Bench* bench, Py_ssize_t block, Py_ssize_t size) noexcept 
     if block < STAGE:
         memset(bench.total, 0, size * 8)
         memset(bench.carry, 0, size * 8)
+    add_stage(bench.total, bench.carry, bench.part, size)
     for k in range(size):
-        add_compensated(bench.total + k, bench.carry + k, bench.part[k])
         bench.part[k] = bench.total[k] + bench.carry[k] if last else 0
 
 
@@ -74,6 +100,8 @@ cdef int offer_panel(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noex
     cdef double largest
     cdef double* last
     cdef unsigned hits
+    if bench.sums != NULL:
+        exchange_sums(bench, column, n_columns, False)
     for draw in range(bench.draws.count):
         last = <double*>(part + (n_strips - 1) * pitch + draw)
         for j in range(n_columns - (n_strips - 1) * LANES64, LANES64):
@@ -83,10 +111,6 @@ cdef int offer_panel(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noex
             x = part[strip * pitch + draw]
             poison = <f64v>(<u64v>poison | <u64v>(x - x))
             top = max_f64(top, abs_f64(x) if bench.absolute else x)
-        if bench.sums != NULL:
-            for j in range(n_columns):
-                bench.sums[draw * bench.table.n_columns + column + j] = bench.part[
-                    (j // LANES64 * pitch + draw) * LANES64 + j % LANES64]
         largest = largest_f64(top)
         if largest < bench.best[draw]:
             continue
@@ -143,6 +167,8 @@ cdef int sum_dense(Bench* bench, const Table* table, Py_ssize_t column, Py_ssize
     bench.reader.block = 0
     plan_lookahead(bench.ahead, table, column, n_columns, n_strips * pitch // 8)
     memset(bench.part, 0, n_strips * pitch * VECTOR)
+    if bench.add:
+        exchange_sums(bench, column, n_columns, True)
     for block in range(ceil_div(table.n_rows, BLOCK)):
         n_rows = min(BLOCK, table.n_rows - block * BLOCK)
         step = n_strips * LANES64

@@ -43,4 +43,6 @@ exported.observe = observe
 exported.observe_table = observe_table
 exported.spread = spread
 exported.standardise = standardise
+exported.skip_signs = skip_signs
+exported.add_stage = add_stage
 capsule = PyCapsule_New(&exported, "suprema.kernels", NULL)

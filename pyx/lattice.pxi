@@ -41,3 +41,7 @@ def lattice_crossing(const int64_t[::1] jumps not None, const double[::1] probab
             break
         PyErr_CheckSignals()
     return crossed, dropped
+
+
+def allow_for_ties(const double[::1] atoms not None, const double[::1] scales not None, double[::1] levels not None):
+    lower_levels(&atoms[0], atoms.shape[0], &scales[0], scales.shape[0], &levels[0], levels.shape[0])

@@ -16,15 +16,12 @@ cdef struct Problem:
     const Signs* signs
     Team* team
     Route route
-    bint absolute
+    Suprema out
     double scale
     double* centre
     double centre_size
     Py_ssize_t sweep_draws
     int width                   # workers within one sweep
-    double* draws
-    int64_t* argmax
-    double* sums
 
 
 # One pass over the table for up to MAX_DRAWS draws.
@@ -52,10 +49,13 @@ cdef int first_pass(void* job, Py_ssize_t panel, int worker) noexcept nogil:
         return sum_sparse(bench, sweep.sign_bits, column, n_columns)
     if route == SCREENED:
         sweep.shortlists[panel].count = 0
-    if bench.scale == 1:
+    # Earlier sums can be added afterwards only if they are integers too.
+    if bench.scale == 1 and (not bench.add or is_integer(bench.table.first.dtype)):
         status = sum_binary(bench, column, n_columns)
+        if bench.add and status == OK:
+            exchange_sums(bench, column, n_columns, True)
     if status == DECLINED:
-        if holds_wide_integers(bench, column, n_columns):
+        if not bench.add and holds_wide_integers(bench, column, n_columns):
             status = sum_wide(bench, column, n_columns)
         elif route == SCREENED:
             return screen(bench, &sweep.centre, column, n_columns, sweep.floors + worker * bench.draws.pitch,
@@ -84,7 +84,7 @@ cdef void open_bench(Bench* bench, const Problem* problem, const Draws* draws, A
     cdef Py_ssize_t draw, pitch = draws.pitch
     cdef Py_ssize_t size = pitch * round_up(min(PANEL, problem.table.n_columns), VECTOR)
     bench.table, bench.draws, bench.team = problem.table, draws, problem.team
-    bench.absolute, bench.scale = problem.absolute, problem.scale
+    bench.absolute, bench.add, bench.scale = problem.out.absolute, problem.out.add, problem.scale
     open_reader(&bench.reader, draws, arena)
     bench.ahead = <Lookahead*>take(arena, sizeof(Lookahead))
     bench.tile = <double*>take(arena, 8 * BLOCK * (STAGE if problem.route == SPARSE else PANEL))
@@ -157,7 +157,7 @@ cdef int run_sweep(void* job, Py_ssize_t index, int worker) noexcept nogil:
     for k in range(problem.width):
         open_bench(sweep.benches + k, problem, &draws, &arena)
         sweep.benches[k].worker = worker + k
-        sweep.benches[k].sums = problem.sums + first * problem.table.n_columns if problem.sums else NULL
+        sweep.benches[k].sums = problem.out.sums + first * problem.table.n_columns if problem.out.sums else NULL
     if problem.route == SPARSE:
         sweep.sign_bits = <uint8_t*>take(&arena, round_up(n_rows, BLOCK) * draws.pitch // 8 + 16)
     if arena.failed:
@@ -170,8 +170,10 @@ cdef int run_sweep(void* job, Py_ssize_t index, int worker) noexcept nogil:
     for draw in range(draws.count):
         for k in range(1, problem.width):
             offer(sweep.benches, draw, sweep.benches[k].argmax[draw], sweep.benches[k].best[draw])
-        problem.draws[first + draw] = (sweep.benches.best[draw] + 0.0) / n_rows / problem.scale
-        problem.argmax[first + draw] = sweep.benches.argmax[draw]
+        problem.out.draws[first + draw] = (sweep.benches.best[draw] + 0.0) / n_rows / problem.scale
+        problem.out.argmax[first + draw] = sweep.benches.argmax[draw]
+        if problem.out.peaks != NULL:
+            problem.out.peaks[first + draw] = sweep.benches.best[draw] / problem.scale
     return release(&arena, status)
 
 
@@ -205,14 +207,12 @@ cdef bint suits_sparse_route(const Table* table) noexcept nogil:
     return True
 
 
-cdef int rademacher(const Table* table, const Signs* signs, bint absolute, double* draws, int64_t* argmax,
-                    double* sums, Team* team) noexcept nogil:
-    """Each draw's largest signed mean, and the first column to reach it. `sums`, if given, gets every sum."""
+cdef int rademacher(const Table* table, const Signs* signs, const Suprema* out, Team* team) noexcept nogil:
     cdef Arena arena = new_arena()
-    cdef Problem problem = Problem(table, signs, team, DENSE, absolute, 1.0, NULL, 0, 0, 1, draws, argmax, sums)
+    cdef Problem problem = Problem(table, signs, team, DENSE, out[0], 1.0, NULL, 0, 0, 1)
     if suits_sparse_route(table):
         problem.route = SPARSE
-    elif (sums == NULL and table.n_columns >= PANEL and table.n_rows <= MAX_SCREENED_ROWS
+    elif (out.sums == NULL and table.n_columns >= PANEL and table.n_rows <= MAX_SCREENED_ROWS
           and (table.first.dtype != BOOL or table.columns != NULL)):
         problem.centre = <double*>take(&arena, 8 * round_up(table.n_rows, BLOCK))
         if arena.failed:
@@ -221,7 +221,7 @@ cdef int rademacher(const Table* table, const Signs* signs, bint absolute, doubl
         if problem.centre_size < 1e300:
             problem.route = SCREENED
     cdef int status = run_sweeps(&problem)
-    if status == NOT_FINITE and sums == NULL:
+    if status == NOT_FINITE and out.sums == NULL:
         # Either an entry is not finite, or a sum overflowed and will not at this scale.
         problem.scale = ldexp(1, -64)
         problem.route = SPARSE if problem.route == SPARSE else DENSE

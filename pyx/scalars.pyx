@@ -4,6 +4,7 @@ from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer, PyCapsul
 from libc.math cimport INFINITY, M_PI, ceil, exp, expm1, fabs, floor, hypot, log, log1p, sqrt, tgamma
 
 from abi cimport Formula
+from ties cimport lower_levels
 
 include "special.pxi"
 include "mean_limits.pxi"

@@ -58,7 +58,14 @@ cdef int open_draws(Draws* draws, const Signs* signs, Py_ssize_t first, Py_ssize
         return NO_MEMORY
     for k in range(draws.pitch // LANES64):
         seed_streams(draws.start + k, signs.seed, signs.first + first + k * LANES64)
+    for k in range(4 * count if signs.states else 0):
+        state_word(draws.start, k)[0] = signs.states[4 * (signs.first + first) + k]
     return OK
+
+
+cdef inline uint64_t* state_word(Streams* streams, Py_ssize_t k) noexcept nogil:
+    """Word k % 4 of draw k // 4."""
+    return <uint64_t*>(streams + k // 4 // LANES64) + k % 4 * LANES64 + k // 4 % LANES64
 
 
 cdef inline void open_reader(SignReader* reader, const Draws* draws, Arena* arena) noexcept nogil:
@@ -142,3 +149,18 @@ cdef int expand_signs(const Signs* signs, Py_ssize_t n_rows, int8_t* out) noexce
                 memcpy(&run[GROUP * group], &spread, 8)
             memcpy(out + draw * n_rows + block * BLOCK, run, min(BLOCK, n_rows - block * BLOCK))
     return release(&arena, OK)
+
+
+cdef int skip_signs(const Signs* signs, Py_ssize_t n_rows, uint64_t* states) noexcept nogil:
+    """The states of the generators after `n_rows`, a whole number of blocks."""
+    cdef Arena arena = new_arena()
+    cdef Draws draws
+    cdef u64v word
+    cdef Py_ssize_t k, _word
+    cdef int status = open_draws(&draws, signs, 0, signs.count, &arena)
+    for _word in range(2 * n_rows // BLOCK if status == OK else 0):
+        for k in range(draws.pitch // LANES64):
+            next_words(draws.start + k, &word)
+    for k in range(4 * signs.count if status == OK else 0):
+        states[k] = state_word(draws.start, k)[0]
+    return release(&arena, status)

@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import scipy.sparse
 from scipy.stats import binom
 
@@ -45,6 +44,12 @@ def read_only(values):
     return values
 
 
+def polars_frame(values):
+    import polars  # not at the top: it cannot load on a processor without AVX
+
+    return polars.DataFrame({str(j): values[:, j] for j in range(values.shape[1])})
+
+
 FORMS = {
     "fortran": np.asfortranarray,
     "reversed": lambda v: v[::-1, ::-1].copy()[::-1, ::-1],
@@ -57,7 +62,7 @@ FORMS = {
     "masked": np.ma.array,
     "pandas": pd.DataFrame,
     "pandas-nullable": lambda v: pd.DataFrame({j: pd.array(v[:, j]) for j in range(v.shape[1])}),
-    "polars": lambda v: pl.DataFrame({str(j): v[:, j] for j in range(v.shape[1])}),
+    "polars": polars_frame,
     "csr": scipy.sparse.csr_array,
     "csc": scipy.sparse.csc_matrix,
     "coo": scipy.sparse.coo_array,

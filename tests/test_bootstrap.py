@@ -26,7 +26,10 @@ def flips_of(values, length, bounded=False, baseline=None):
 @pytest.mark.parametrize(("n", "length"), [(333, 1), (333, 7), (2001, 170)])
 def test_blocks_match_twin(build, rng, n, length, order):
     values, baseline = np.asarray(rng.exponential(size=(n, 141)), order=order), rng.random(n)
-    flips, blocks = flips_of(values, length, baseline=baseline), reference.block_means(values - baseline[:, None], length)
+    flips, blocks = (
+        flips_of(values, length, baseline=baseline),
+        reference.block_means(values - baseline[:, None], length),
+    )
     centred = blocks - (values.mean(0) - baseline.mean())
     root, columns = np.linalg.norm(centred, axis=0), np.r_[9, 3, 20:141]
     assert_allclose(flips.spread.skewness, (centred**3).mean(0) / (centred**2).mean(0) ** 1.5, atol=1e-11)
@@ -39,17 +42,23 @@ def test_step_down_matches_twin(rng, side, signal_size):
     values = rng.normal(size=(200, 1100)) + rng.normal(size=(200, 1)) + signal_size * rng.random(1100)
     spread = flips_of(values, 2).spread
     statistics = np.maximum(spread.statistic(1), spread.statistic(-1) if side == "two-sided" else -np.inf)
-    expected = reference.step_down(reference.block_means(values, 2), reference.signs(400, 100, 7), statistics, side != "lower")
+    expected = reference.step_down(
+        reference.block_means(values, 2), reference.signs(400, 100, 7), statistics, side != "lower"
+    )
     found = sp.compare(values, 0, side=side, block_length=2, n_draws=400, rng=7, **RETURNS)
     assert_allclose(found.pvalues, expected)
     assert (found.pvalues[found.lower > 0] <= 0.05).all()
-    assert_allclose(found.lower, sp.simultaneous_bounds(values, side=side, block_length=2, n_draws=400, rng=7, **RETURNS).lower)
+    assert_allclose(
+        found.lower, sp.simultaneous_bounds(values, side=side, block_length=2, n_draws=400, rng=7, **RETURNS).lower
+    )
 
 
 def test_best_set_uses_the_level_of_compare(build, rng):
     values = rng.random((300, 1)) + 0.2 * rng.normal(size=(300, 45)) < 0.5
     levels = list(_own_levels(flips_of(values, 1, True), np.array([3, 44]), 1, True))
-    assert levels == pytest.approx([flips_of(values, 1, True, 1.0 * values[:, j]).calibrated_level(44, False) for j in (3, 44)], rel=0.05)
+    assert levels == pytest.approx(
+        [flips_of(values, 1, True, 1.0 * values[:, j]).calibrated_level(44, False) for j in (3, 44)], rel=0.05
+    )
 
 
 def test_one_column_agrees_with_students_t(rng):
@@ -61,7 +70,11 @@ def test_one_column_agrees_with_students_t(rng):
 
 CASES = {
     "rare": (lambda r: r.random((300, 100)) < 0.01, 0.01, {"method": "bootstrap"}),
-    "correlated": (lambda r: r.random((200, 1)) < np.linspace(0.3, 0.7, 30), np.linspace(0.3, 0.7, 30), {"method": "bootstrap"}),
+    "correlated": (
+        lambda r: r.random((200, 1)) < np.linspace(0.3, 0.7, 30),
+        np.linspace(0.3, 0.7, 30),
+        {"method": "bootstrap"},
+    ),
     "dependent, bounded": (lambda r: ar1(r, 600, 5) > 0, 0.5, {"method": "bootstrap", "block_length": 20}),
     "student": (lambda r: r.standard_t(3, (200, 20)), 0, RETURNS | {"block_length": 1}),
     "ar1": (lambda r: ar1(r, 1000, 10), 0, RETURNS | {"block_length": 40}),
@@ -80,7 +93,10 @@ def test_best_set_coverage_on_returns(rng):
     dropped = []
     for _ in range(300):
         values = rng.standard_t(5, (200, 8)) * np.geomspace(0.2, 3, 8) + rng.normal(size=(200, 1))
-        dropped.append(0 not in sp.best_set(values, higher_is_better=False, block_length=1, n_draws=200, rng=rng, **RETURNS).indices)
+        dropped.append(
+            0
+            not in sp.best_set(values, higher_is_better=False, block_length=1, n_draws=200, rng=rng, **RETURNS).indices
+        )
     assert_rate_at_most(dropped, 0.05)
 
 
@@ -91,7 +107,10 @@ def test_gains_from_correlation(rng):
 
 
 def test_automatic_blocks_follow_the_dependence(rng):
-    lengths = [sp.compare(v, 0, block_length="auto", **RETURNS).block_length for v in (rng.normal(size=4000), ar1(rng, 4000, 1))]
+    lengths = [
+        sp.compare(v, 0, block_length="auto", **RETURNS).block_length
+        for v in (rng.normal(size=4000), ar1(rng, 4000, 1))
+    ]
     assert lengths[0] == 1
     assert 30 < lengths[1] < 100
 
@@ -102,7 +121,9 @@ def test_constant_columns_and_scale(rng):
     assert_allclose(found.lower[:3], [0, 0.1, -2])
     assert_allclose(found.pvalues[:3], [1, 1 / 2001, 1])
     for factor in 2.0**-700, 2.0**700:
-        assert_allclose(sp.compare(values * factor, 0, side="lower", block_length=5, rng=0, **RETURNS).lower, found.lower * factor)
+        assert_allclose(
+            sp.compare(values * factor, 0, side="lower", block_length=5, rng=0, **RETURNS).lower, found.lower * factor
+        )
     assert sp.simultaneous_bounds(np.ones(20, bool), method="bootstrap").lower == pytest.approx(0.831566529)
 
 

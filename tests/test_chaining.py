@@ -15,10 +15,17 @@ STAIRS = np.triu(np.ones((8, 9)), 1)
 
 def test_known_answers():
     found = sp.chaining_bound(STAIRS)
-    expected = {"massart": 1.176196283297, "log_sum_exp": 0.9757143437651, "level_sum": 2.096294147936, "dudley": 4.015580288364}
+    expected = {
+        "massart": 1.176196283297,
+        "log_sum_exp": 0.9757143437651,
+        "level_sum": 2.096294147936,
+        "dudley": 4.015580288364,
+    }
     for name, value in expected.items():
         assert getattr(found, name) * np.sqrt(8) == pytest.approx(value, rel=1e-10)
-    assert reference.nested(STAIRS, np.array([np.arange(9) // 3, np.arange(9)]), [4, 6]) == pytest.approx(0.9599370893657)
+    assert reference.nested(STAIRS, np.array([np.arange(9) // 3, np.arange(9)]), [4, 6]) == pytest.approx(
+        0.9599370893657
+    )
 
 
 def test_nested_sum_and_gradient_match_twin(build, rng):
@@ -48,7 +55,9 @@ def test_level_sum_and_levels(rng, kind):
     found, net = sp.chaining_bound(values), sp.farthest_first(values)
     assert found.level_sum * np.sqrt(len(values)) == pytest.approx(reference.level_sum(net.radii), rel=1e-10)
     assert sum(level.share for level in found.levels) == pytest.approx(1)
-    assert [level.size for level in found.levels] == net.covering_number([level.radius for level in found.levels]).tolist()
+    assert [level.size for level in found.levels] == net.covering_number(
+        [level.radius for level in found.levels]
+    ).tolist()
 
 
 def rich_classes(rng, n=1000):

@@ -26,7 +26,9 @@ def test_threshold_classes_equal_their_enumeration(n, d, n_values, absolute):
 
 def test_threshold_kernels_match_twins(build, rng):
     X = np.c_[rng.random((1300, 2)), rng.integers(0, 3, 1300), rng.integers(0, 400, 1300)]
-    signs = np.vstack([reference.signs(131, 1300, 0), np.ones(1300), -np.ones(1300), np.sign(X[:, 0] - 0.5)]).astype(np.int8)
+    signs = np.vstack([reference.signs(131, 1300, 0), np.ones(1300), -np.ones(1300), np.sign(X[:, 0] - 0.5)]).astype(
+        np.int8
+    )
     assert_array_equal(Stumps(X).supremum(signs), reference.stumps(X, signs))
     assert_array_equal(Stumps(X[:, :2]).supremum(signs), reference.stumps_in_blocks(X[:, :2], [signs.T]))
     for x in X.T:

@@ -73,9 +73,15 @@ def test_the_baselines_own_column(rng, method):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("options", [{}, {"method": "bootstrap"}, {"method": "bootstrap", "support": (-np.inf, np.inf), "block_length": 3}])
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "bootstrap"}, {"method": "bootstrap", "support": (-np.inf, np.inf), "block_length": 3}]
+)
 def test_containers_and_column_order(rng, form, options):
-    values, baseline, order = rng.random((200, 12)) * np.linspace(0.6, 1, 12), 0.7 * rng.random(200), rng.permutation(12)
+    values, baseline, order = (
+        rng.random((200, 12)) * np.linspace(0.6, 1, 12),
+        0.7 * rng.random(200),
+        rng.permutation(12),
+    )
     moved = FORMS[form](values[:, order])
     clean, other = sp.compare(values, baseline, rng=0, **options), sp.compare(moved, baseline, rng=0, **options)
     assert_array_equal([other.lower, other.pvalues], [clean.lower[order], clean.pvalues[order]])

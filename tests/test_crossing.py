@@ -31,7 +31,9 @@ def test_exact_known_answers():
 def test_exact_with_a_scale_per_step(rng):
     scale, boundary = rng.integers(0, 5, 12) / 10, rng.integers(3, 12, 12) / 10
     expected = (np.cumsum(all_signs(12) * scale, 1) >= boundary - 1e-9).any(1).mean()
-    assert sp.crossing_probability(Rademacher(), 12, boundary, scale=scale, method="exact").estimate == pytest.approx(expected)
+    assert sp.crossing_probability(Rademacher(), 12, boundary, scale=scale, method="exact").estimate == pytest.approx(
+        expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,10 @@ def test_intervals_cover(method, rng):
 
 
 def test_hits_do_not_depend_on_workers():
-    runs = [sp.crossing_probability(Rademacher(), 10, 4, n_paths=1_000_003, method="plain", rng=0, workers=w) for w in (1, 2, 3)]
+    runs = [
+        sp.crossing_probability(Rademacher(), 10, 4, n_paths=1_000_003, method="plain", rng=0, workers=w)
+        for w in (1, 2, 3)
+    ]
     assert len({run.hits for run in runs}) == 1
     assert runs[0].hits == (sp.simulate(Rademacher(), 10, 1_000_003, boundary=4, rng=0).crossed_at > 0).sum()
     assert runs[0].estimate == pytest.approx(232 / 1024, abs=0.002)
@@ -89,7 +94,14 @@ def test_choice_of_method():
 @pytest.mark.parametrize("law", [Rademacher(), Uniform(), Normal(), Bernoulli(0.02)])
 @pytest.mark.parametrize(
     "boundary",
-    [12.0, LinearBoundary(0.2, 1), LinearBoundary(0.2, 1, form="simple"), Stitched(1), NormalMixture.tuned(50), GammaExponentialMixture.tuned(50, 1)],
+    [
+        12.0,
+        LinearBoundary(0.2, 1),
+        LinearBoundary(0.2, 1, form="simple"),
+        Stitched(1),
+        NormalMixture.tuned(50),
+        GammaExponentialMixture.tuned(50, 1),
+    ],
 )
 def test_every_promise_holds(law, scale, boundary):
     found = sp.crossing_probability(law, 1000, boundary, scale=scale, n_paths=10_000, alpha=1e-3, rng=0)

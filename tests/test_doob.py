@@ -27,7 +27,10 @@ def test_exact_constants_bound_the_tail():
     def statistic(x):
         return x[:, :3].max(1) * x[:, 3] + x[:, 4]
 
-    marginals = [stats.binom(3, 0.2)] * 3 + [stats.randint(1, 4), stats.rv_discrete(values=([0.5, 2], [0.9, 0.1]))(loc=1)]
+    marginals = [stats.binom(3, 0.2)] * 3 + [
+        stats.randint(1, 4),
+        stats.rv_discrete(values=([0.5, 2], [0.9, 0.1]))(loc=1),
+    ]
     result = sp.doob(statistic, marginals, n_paths=50_000, rng=0)
     assert result.exact
     assert set(result.samples[:, 4]) == {1.5, 3}

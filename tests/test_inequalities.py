@@ -64,7 +64,11 @@ def test_isf_inverts_logsf(log_v, log_b, log_alpha):
         assert bound.logsf(bound.isf(alpha)) == pytest.approx(math.log(alpha), rel=1e-10)
     for bound in iq.Bentkus(5000, v, b), iq.Bousquet(50, v, b, 0.1):
         assert bound.logsf(bound.isf(alpha)) <= math.log(alpha) * (1 - 1e-10)
-    assert iq.Bentkus(50, v, b).isf(alpha) <= iq.Bennett(50 * v, b).isf(alpha) <= iq.Bernstein(50 * v, b).isf(alpha) * (1 + 1e-12)
+    assert (
+        iq.Bentkus(50, v, b).isf(alpha)
+        <= iq.Bennett(50 * v, b).isf(alpha)
+        <= iq.Bernstein(50 * v, b).isf(alpha) * (1 + 1e-12)
+    )
 
 
 @given(st.integers(1, 60), st.floats(0.01, 0.99), st.floats(0.01, 0.999))
@@ -72,7 +76,10 @@ def test_bentkus_is_its_definition(n, p, share):
     atoms, t = np.arange(n + 1) - n * p, share * n * (1 - p)
     mass = stats.binom.pmf(np.arange(n + 1), n, p)
     best = optimize.minimize_scalar(
-        lambda x: np.log(mass @ np.maximum(1 + (atoms - t) * np.exp(x), 0) ** 2), bounds=(-15, 12), method="bounded", options={"xatol": 1e-12}
+        lambda x: np.log(mass @ np.maximum(1 + (atoms - t) * np.exp(x), 0) ** 2),
+        bounds=(-15, 12),
+        method="bounded",
+        options={"xatol": 1e-12},
     )
     found = iq.Bentkus(n, p * (1 - p), 1 - p).logsf(t)
     assert np.log(mass[atoms >= t].sum()) - 1e-9 <= found <= best.fun + 1e-9
@@ -124,6 +131,8 @@ def test_boundaries_rise(log_rho, log_b, log_alpha):
 def test_counts_do_not_overflow():
     for n, v in (5000, 400), (5000, 2400), (5000, 5000), (10**9, 100):
         assert iq.sauer(n, v) == math.inf
-        assert iq.sauer(n, v, log=True) == pytest.approx(math.log(sum(math.comb(n, i) for i in range(v + 1))), rel=1e-11)
+        assert iq.sauer(n, v, log=True) == pytest.approx(
+            math.log(sum(math.comb(n, i) for i in range(v + 1))), rel=1e-11
+        )
     assert iq.sauer(10**18, 10**12, log=True) < math.inf == iq.haussler(1e-200, 10**6)
     assert iq.sauer(5, 9) == 32

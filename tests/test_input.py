@@ -9,7 +9,17 @@ import scipy.sparse
 
 import suprema as sp
 
-TABLE_CALLS = [sp.rademacher, sp.simultaneous_bounds, sp.uniform_deviation, sp.mean_interval, sp.farthest_first, sp.chaining_bound, sp.confidence_sequence, partial(sp.compare, baseline=0.5), partial(sp.best_set, higher_is_better=True)]
+TABLE_CALLS = [
+    sp.rademacher,
+    sp.simultaneous_bounds,
+    sp.uniform_deviation,
+    sp.mean_interval,
+    sp.farthest_first,
+    sp.chaining_bound,
+    sp.confidence_sequence,
+    partial(sp.compare, baseline=0.5),
+    partial(sp.best_set, higher_is_better=True),
+]
 
 
 @pytest.mark.parametrize("call", TABLE_CALLS)

@@ -37,7 +37,9 @@ def assert_matches_twin(values, start=(0,), max_centers=None):
     assert_allclose(np.sqrt(np.square(exact - exact[:, net.nearest]).mean(0)), net.distances, rtol=1e-12)
 
 
-@pytest.mark.parametrize(("shape", "max_centers"), [((133, 401), None), ((700, 40), None), ((4500, 130), 30), ((9, 2500), 300)])
+@pytest.mark.parametrize(
+    ("shape", "max_centers"), [((133, 401), None), ((700, 40), None), ((4500, 130), 30), ((9, 2500), 300)]
+)
 @pytest.mark.parametrize("kind", KINDS)
 def test_matches_twin(build, rng, kind, shape, max_centers):
     assert_matches_twin(KINDS[kind](rng, shape), max_centers=max_centers)
@@ -78,13 +80,17 @@ def test_extreme_scales(rng, m, factor, form):
     plain, scaled = sp.farthest_first(values), sp.farthest_first(FORMS[form](values * factor))
     assert_array_equal(scaled.order, plain.order)
     assert_allclose(scaled.radii, plain.radii * factor, rtol=1e-12)
-    assert sp.chaining_bound(values * factor).value == pytest.approx(sp.chaining_bound(values).value * factor, rel=1e-6, abs=0)
+    assert sp.chaining_bound(values * factor).value == pytest.approx(
+        sp.chaining_bound(values).value * factor, rel=1e-6, abs=0
+    )
 
 
 def test_one_huge_column_hides_nothing(rng):
     values = rng.random((50, 200))
     values[:, 123] *= 1e200
-    assert_array_equal(np.delete(sp.farthest_first(values).order, 1), reference.farthest_first(values[:, np.r_[:123, 0, 124:200]])[0])
+    assert_array_equal(
+        np.delete(sp.farthest_first(values).order, 1), reference.farthest_first(values[:, np.r_[:123, 0, 124:200]])[0]
+    )
 
 
 def test_resuming_and_duplicates():

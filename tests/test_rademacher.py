@@ -104,7 +104,9 @@ def test_same_bits_for_any_workers_and_build(rng, kind, shape):
 
 def test_more_draws_extend_fewer(rng):
     values = rng.random((100, 200))
-    assert_array_equal(sp.rademacher(values, n_draws=2000, rng=0).draws[:7], sp.rademacher(values, n_draws=7, rng=0).draws)
+    assert_array_equal(
+        sp.rademacher(values, n_draws=2000, rng=0).draws[:7], sp.rademacher(values, n_draws=7, rng=0).draws
+    )
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csc_array])

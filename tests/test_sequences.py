@@ -111,7 +111,10 @@ def test_monitor_equals_one_call(rng, method, population):
     for batch in np.split(x, np.sort(rng.integers(1, 700, 150))):
         monitor.update(batch[0] if len(batch) == 1 else batch)
         monitor = pickle.loads(pickle.dumps(monitor))
-        assert (monitor.lower, monitor.upper) == (whole.lower[monitor.n_samples - 1], whole.upper[monitor.n_samples - 1])
+        assert (monitor.lower, monitor.upper) == (
+            whole.lower[monitor.n_samples - 1],
+            whole.upper[monitor.n_samples - 1],
+        )
     assert monitor.mean == pytest.approx(x.mean())
 
 
@@ -133,7 +136,15 @@ def test_same_bits_for_any_container_and_build(rng, method):
 
 @pytest.mark.parametrize(
     ("x", "message"),
-    [(np.nan, "NaN"), (1.5, "1.5 at row 0"), ([0.5] * 99 + [-1], "row 99"), (None, "missing"), ("1", "real"), ([0] * 500, "population_size"), (np.eye(2), "columns")],
+    [
+        (np.nan, "NaN"),
+        (1.5, "1.5 at row 0"),
+        ([0.5] * 99 + [-1], "row 99"),
+        (None, "missing"),
+        ("1", "real"),
+        ([0] * 500, "population_size"),
+        (np.eye(2), "columns"),
+    ],
 )
 def test_bad_input_leaves_the_monitor_as_it_was(x, message):
     monitor = MeanMonitor(population_size=200)

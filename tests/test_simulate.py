@@ -31,7 +31,13 @@ SCALES = {
     "garch": Garch(0.1, 0.15, 0.7),
     "callback": lambda step, total, variance: 1 / (1 + abs(total) / 9 + variance / 90) + step / 1000,
 }
-BOUNDARIES = [None, 3.1415, 2.0101 + np.sqrt(np.arange(N) / np.e), GammaExponentialMixture(1, 0.1, 0.5), Stitched(0, 0.9)]
+BOUNDARIES = [
+    None,
+    3.1415,
+    2.0101 + np.sqrt(np.arange(N) / np.e),
+    GammaExponentialMixture(1, 0.1, 0.5),
+    Stitched(0, 0.9),
+]
 FIELDS = ("total", "variance", "maximum", "crossed_at")
 
 

@@ -33,7 +33,9 @@ def test_known_answers():
     assert variance_upper(0.09, 1, 100, U) == pytest.approx(0.1674437316819, rel=1e-10)
     assert variance_upper(0.01, 1.5, 1001, U) == pytest.approx(0.02628411080451, rel=1e-10)
     for n, m, shared, expected in (10_000, 10_000, 0.126, 0.01405473785873), (1000, 100, 0.01, 0.05355478992027):
-        width = anchored_width(np.array([0.1275]), np.array([shared]), shared, n, math.log(m), math.log(25), math.log(100))
+        width = anchored_width(
+            np.array([0.1275]), np.array([shared]), shared, n, math.log(m), math.log(25), math.log(100)
+        )
         assert width == pytest.approx(expected, rel=1e-9)
     small = Complexity(1000, 100, 0.02, 0.02, 0.02, 0.05, 0.16, (0.2, 0.9))
     large = Complexity(100_000, 100, 0, 0, 0.001, 0.01, 0.09, (0.1, 0.9))
@@ -44,14 +46,18 @@ def test_known_answers():
         (large, "variance", 0.005497789347534),
     ]:
         assert sum(sample.terms(method, U, "upper")[1].values()) == pytest.approx(expected, rel=1e-10)
-    union = sp.simultaneous_bounds(np.broadcast_to(np.arange(1000)[:, None] < 150, (1000, 10_000)), side="upper", method="union")
+    union = sp.simultaneous_bounds(
+        np.broadcast_to(np.arange(1000)[:, None] < 150, (1000, 10_000)), side="upper", method="union"
+    )
     assert union.upper[0] == pytest.approx(0.204932913403, rel=1e-10)
 
 
 def test_complexity_uses_the_stated_centres(rng):
     unit = rng.random((60, 7))
     table = as_table(3 + 2 * unit)
-    found = Complexity.of_table(table, moments(table, (3, 5), Schedule(), anchor=True), Signs.checked(60, 50, 1), Schedule())
+    found = Complexity.of_table(
+        table, moments(table, (3, 5), Schedule(), anchor=True), Signs.checked(60, 50, 1), Schedule()
+    )
     signs, anchor = reference.signs(50, 60, 1), unit.mean(1, keepdims=True)
     for average, centre in (found.about_zero, 0), (found.about_half, 0.5), (found.about_anchor, anchor):
         assert average == pytest.approx(reference.rademacher(unit - centre, signs)[0].mean())

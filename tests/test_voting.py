@@ -93,7 +93,9 @@ def test_out_of_bag_losses_come_from_predict_proba(rng):
 
 
 @pytest.mark.parametrize("name", ["stumps", "forest", "bagging"])
-@pytest.mark.parametrize("form", [lambda X: pd.DataFrame(X, columns=list("pqrs")), scipy.sparse.csc_array, np.ndarray.tolist])
+@pytest.mark.parametrize(
+    "form", [lambda X: pd.DataFrame(X, columns=list("pqrs")), scipy.sparse.csc_array, np.ndarray.tolist]
+)
 def test_containers(rng, name, form):
     X, y = blobs(rng, 3000)
     found = sp.ensemble_bound(fitted(name, form(X), y), form(X), pd.Series(y, dtype="category"))
@@ -137,7 +139,10 @@ def test_margin_bounds_cover_a_vote_fitted_to_noise(rng):
 
 def test_a_class_as_complexity(rng):
     X = rng.random((10_000, 5))
-    bound, average = sp.margin_bound(Z, Stumps(X), margin=0.25, rng=0), sp.rademacher(Stumps(X), n_draws=1024, rng=0).mean
+    bound, average = (
+        sp.margin_bound(Z, Stumps(X), margin=0.25, rng=0),
+        sp.rademacher(Stumps(X), n_draws=1024, rng=0).mean,
+    )
     assert bound.terms["complexity"] == pytest.approx(8 * (average + math.sqrt(2 * math.log(200) / 10_240_000)))
     assert bound.terms["confidence"] == pytest.approx(math.sqrt(2 * math.log(1 / 0.045) / 10_000))
     assert average < sp.inequalities.stump_rademacher(10_000, 5)

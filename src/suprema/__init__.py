@@ -1,33 +1,50 @@
 """Concentration inequalities, with the hot loops in Cython."""
 
+import importlib
+import os
+from types import ModuleType
+
 from . import certify, complexity, inequalities, martingales
 from ._kernels import bindings as _bindings
-from .certify import best_set, compare, confidence_sequence, ensemble_bound, margin_bound, progressive_sample, sample_size, sampled_margin_bound, mean_interval, simultaneous_bounds, uniform_deviation
+from .certify import (
+    best_set,
+    compare,
+    confidence_sequence,
+    ensemble_bound,
+    margin_bound,
+    mean_interval,
+    progressive_sample,
+    sample_size,
+    sampled_margin_bound,
+    simultaneous_bounds,
+    uniform_deviation,
+)
 from .complexity import chaining_bound, farthest_first, rademacher
 from .martingales import crossing_probability, doob, simulate
 
 __version__ = "0.1.0"
 __all__ = [
-    "certify",
     "best_set",
-    "compare",
-    "confidence_sequence",
-    "ensemble_bound",
-    "margin_bound",
-    "progressive_sample",
-    "sample_size",
-    "sampled_margin_bound",
+    "certify",
     "chaining_bound",
-    "farthest_first",
+    "compare",
+    "complexity",
+    "confidence_sequence",
     "crossing_probability",
     "doob",
+    "ensemble_bound",
+    "farthest_first",
+    "get_include",
     "inequalities",
-    "martingales",
-    "simulate",
-    "complexity",
     "instruction_set",
+    "margin_bound",
+    "martingales",
     "mean_interval",
+    "progressive_sample",
     "rademacher",
+    "sample_size",
+    "sampled_margin_bound",
+    "simulate",
     "simultaneous_bounds",
     "uniform_deviation",
 ]
@@ -40,3 +57,18 @@ def instruction_set() -> str:
     True
     """
     return _bindings.selected()
+
+
+def get_include() -> str:
+    """The folder that holds suprema.h, for C and C++ extension modules.
+
+    >>> os.listdir(get_include())
+    ['suprema.h']
+    """
+    return os.path.join(os.path.dirname(__file__), "include")
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("capi", "plot", "reference"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

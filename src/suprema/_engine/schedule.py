@@ -4,8 +4,10 @@ import importlib
 import math
 import os
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -16,11 +18,12 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 T = TypeVar("T")
+Task = tuple[float, int, tuple[Any, ...]]  # its work, the bytes that travel, and its arguments
 
 MAX_THREADS = 256
 WORTH_A_THREAD = 2e-4  # seconds
 TASK_SECONDS, TASK_BYTES = 1.0, 2**26
-IN_FLIGHT_BYTES = 2**30
+IN_FLIGHT_BYTES = 2**31
 IN_FLIGHT_TASKS = 512
 
 _pool: "Executor | None" = None
@@ -119,29 +122,38 @@ class Job:
         n_tasks = max(8, min(seconds / TASK_SECONDS, 4096), n_bytes / TASK_BYTES)
         return multiple * math.ceil(count / n_tasks / multiple)
 
-    def remote(self, function: Callable[..., T], tasks: Iterable[tuple[float, int, tuple[Any, ...]]]) -> Iterator[T]:
-        """Yield `function(*arguments, job)` in order for each `(work, bytes, arguments)`, from the executor."""
-        executor = self.schedule.executor
-        assert executor is not None
-        pending: deque[tuple[float, int, Future[T]]] = deque()
+    def each(self, function: Callable[..., T], tasks: Iterable[Task]) -> Iterator[T]:
+        """Yield `function(*arguments, job)` for each task in order, from the executor if there is one."""
+        executor: Any = self.schedule.executor
+        if executor is None:
+            return (function(*arguments, self) for _, _, arguments in tasks)
+        return self._remote(
+            executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor, function, iter(tasks)
+        )
+
+    def _remote(self, executor: "Executor", function: Callable[..., T], tasks: Iterator[Task]) -> Iterator[T]:
+        from concurrent.futures import BrokenExecutor
+
+        waiting: deque[Task] = deque()
+        futures: deque[Future[T]] = deque()
         held = 0
-
-        def collect() -> T:
-            nonlocal held
-            result = pending[0][2].result()
-            work, size, _ = pending.popleft()
-            held -= size
-            self.advance(work)
-            return result
-
         try:
-            for work, size, arguments in tasks:
-                pending.append((work, size, executor.submit(_on_one_thread, function, *arguments)))
-                held += size
-                while len(pending) >= IN_FLIGHT_TASKS or (held > IN_FLIGHT_BYTES and len(pending) > 2):
-                    yield collect()
-            while pending:
-                yield collect()
+            for task in chain(tasks, [None]):
+                if task is not None:
+                    waiting.append(task)
+                    futures.append(executor.submit(_on_one_thread, function, *task[2]))
+                    held += task[1]
+                while futures and (
+                    task is None or len(futures) >= IN_FLIGHT_TASKS or (held > IN_FLIGHT_BYTES and len(futures) > 2)
+                ):
+                    yield futures[0].result()
+                    futures.popleft()
+                    work, size, _ = waiting.popleft()
+                    held -= size
+                    self.advance(work)
+        except BrokenExecutor as error:
+            warnings.warn(f"the executor broke ({error}); finishing on this machine", stacklevel=2)
+            yield from (function(*arguments, self) for _, _, arguments in chain(waiting, tasks))
         finally:
-            for _, _, future in pending:
+            for future in futures:
                 future.cancel()

@@ -1,4 +1,4 @@
-"""Rademacher signs, and their products with a table."""
+"""Rademacher signs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 
 from .._kernels import bindings
 from . import checks
-from .checks import Floats, Integers, Seed
-from .schedule import Job, Schedule
+from .checks import Seed
 from .table import SMALL, Table, as_table
 
 
 @dataclass
 class Signs:
-    """`count` sign vectors: the streams of `seed`, or the rows of `given`."""
+    """`count` sign vectors: the streams of `seed` (a key, or each generator's state), or the rows of `given`."""
 
     count: int
-    seed: int = 0
+    seed: int | NDArray[np.uint64] = 0
     given: NDArray[Any] | None = None
 
     @classmethod
@@ -35,7 +34,7 @@ class Signs:
             raise ValueError(f"signs must have shape (n_draws, {n_samples}), a row per draw, not {shape}")
         return cls(table.shape[0], given=table.data if isinstance(table.data, np.ndarray) else table.dense())
 
-    def source(self) -> "int | bindings.Source":
+    def source(self) -> Any:
         return self.seed if self.given is None else bindings.Source.strided(self.given)
 
     @contextmanager
@@ -65,29 +64,27 @@ class Signs:
         for first in range(0, self.count, step):
             yield self.rows(first, min(step, self.count - first), n_samples)
 
+    def part(self, first: int, count: int) -> "Signs":
+        """Some of the draws."""
+        return (
+            self._moved(first, count, 0)
+            if self.given is None
+            else Signs(count, given=self.given[first : first + count])
+        )
 
-def start_job(table: Table, signs: Signs, schedule: Schedule) -> Job:
-    n, m = table.shape
-    entries = 20 * table.data.nnz + n if table.sparse else n * max(m, 32)
-    return schedule.job(n * m * signs.count, entries * (signs.count + 200) * 1e-12)
+    def head(self, n_rows: int) -> "Signs":
+        """The signs of the first rows."""
+        return self if self.given is None else Signs(self.count, given=self.given[:, :n_rows])
 
+    def skip(self, n_rows: int) -> "Signs":
+        """The signs of the rows after these, which are a whole number of blocks."""
+        return (
+            self._moved(0, self.count, n_rows)
+            if self.given is None
+            else Signs(self.count, given=self.given[:, n_rows:])
+        )
 
-def _run(table: Table, signs: Signs, absolute: bool, job: Job, sums: Floats | None) -> tuple[Floats, Integers]:
-    draws, argmax = np.empty(signs.count), np.empty(signs.count, dtype=np.int64)
-    bindings.rademacher(table.source(), signs.source(), absolute, draws, argmax, sums, job.crew())
-    return draws, argmax
-
-
-def suprema(table: Table, signs: Signs, absolute: bool, schedule: Schedule) -> tuple[Floats, Integers]:
-    """Each draw's largest signed mean, and the first column to reach it."""
-    with signs.checking(table), start_job(table, signs, schedule) as job:
-        return _run(table, signs, absolute, job, None)
-
-
-def signed_sums(values: Floats | Table, signs: Signs, schedule: Schedule) -> Floats:
-    """`signs @ values`, on this machine and with no progress bar."""
-    table = as_table(values)
-    sums = np.empty((signs.count, table.shape[1]))
-    with signs.checking(table), start_job(table, signs, Schedule(schedule.workers)) as job:
-        _run(table, signs, False, job, sums)
-    return sums
+    def _moved(self, first: int, count: int, n_rows: int) -> "Signs":
+        states = np.empty((count, 4), dtype=np.uint64)
+        bindings.skip_signs(self.seed, first, n_rows, states)
+        return Signs(count, states)

@@ -29,10 +29,17 @@ class Table:
     kinds: str
     names: tuple[Hashable, ...] | None = None
     flat: bool = False
+    on_disk: bool = False
 
     @property
     def sparse(self) -> bool:
         return not isinstance(self.data, np.ndarray | list)
+
+    @property
+    def n_bytes(self) -> int:
+        if self.sparse:
+            return int(self.data.data.nbytes + self.data.indices.nbytes)
+        return sum(column.nbytes for column in self.data) if isinstance(self.data, list) else int(self.data.nbytes)
 
     def source(self) -> Source:
         data = self.data
@@ -40,7 +47,9 @@ class Table:
             return Source.strided(data)
         if isinstance(data, list):
             return Source.of_columns(data)
-        return Source.sparse(self.shape[0], data.data, *(i.astype(np.intp, copy=False) for i in (data.indices, data.indptr)))
+        return Source.sparse(
+            self.shape[0], data.data, *(i.astype(np.intp, copy=False) for i in (data.indices, data.indptr))
+        )
 
     def take(self, columns: slice | NDArray[np.intp]) -> "Table":
         """Some columns, without their names. A slice of dense data is a view."""
@@ -49,11 +58,16 @@ class Table:
         kinds = self.kinds if len(self.kinds) == 1 else "".join(self.kinds[j] for j in chosen)
         return Table(self.argument, data, (self.shape[0], len(chosen)), kinds)
 
-    def dense(self, rows: slice = slice(None)) -> Floats:
-        """Some rows as float64; possibly the caller's own memory."""
+    def rows(self, rows: slice) -> "Table":
+        """Some rows, without the names. A slice of dense data is a view."""
+        data = [column[rows] for column in self.data] if isinstance(self.data, list) else self.data[rows]
+        return Table(self.argument, data, (len(range(self.shape[0])[rows]), self.shape[1]), self.kinds)
+
+    def dense(self) -> Floats:
+        """The table as float64; possibly the caller's own memory."""
         if isinstance(self.data, list):
-            return np.array([column[rows] for column in self.data], dtype=np.float64).T
-        return np.asarray(self.data[rows].toarray() if self.sparse else self.data[rows], dtype=np.float64)
+            return np.array(self.data, dtype=np.float64).T
+        return np.asarray(self.data.toarray() if self.sparse else self.data, dtype=np.float64)
 
     def native_column(self, j: int) -> NDArray[Any]:
         """One column in its own dtype; possibly the caller's own memory."""
@@ -69,7 +83,7 @@ class Table:
         """Each run of rows that is small enough to copy, and where it starts."""
         step = max(1, SMALL // self.shape[1])
         for start in range(0, self.shape[0], step):
-            yield start, self.dense(slice(start, start + step))
+            yield start, self.rows(slice(start, start + step)).dense()
 
     def slabs(self) -> Iterator[tuple[slice, "Table"]]:
         """Each run of columns that is small enough to copy."""
@@ -81,7 +95,12 @@ class Table:
         return f"column {j}" if self.names is None else f"column {j} ({self.names[j]!r})"
 
     def bad_entry(
-        self, low: float = -math.inf, high: float = math.inf, *, gaps: bool = False, binary: bool = False,
+        self,
+        low: float = -math.inf,
+        high: float = math.inf,
+        *,
+        gaps: bool = False,
+        binary: bool = False,
         gap_cure: str = "drop or fill it",
     ) -> ValueError:
         """The error for the first bad entry, once a kernel has found that there is one."""
@@ -190,16 +209,18 @@ def _from_array(values: Any, argument: str) -> Table:
         array = np.where(values.mask, np.nan, array)
     flat = array.ndim == 1
     array = array[:, None] if flat else array
-    return Table(argument, array, (array.shape[0], array.shape[1]), kind, flat=flat)
+    return Table(argument, array, (array.shape[0], array.shape[1]), kind, None, flat, isinstance(values, np.memmap))
 
 
 def _from_pandas(frame: Any, argument: str) -> Table:
     names = tuple(frame.columns.tolist())
     dtypes = set(frame.dtypes.tolist())
-    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
-        # `to_numpy` is a view exactly when the frame is stored as one block.
-        if frame.size <= SMALL or np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy()):
-            return Table(argument, frame.to_numpy(), frame.shape, dtype.kind, names)
+    dtype = dtypes.pop() if len(dtypes) == 1 else None
+    plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    # `to_numpy` is a view exactly when the frame is stored as one block.
+    if plain and (frame.size <= SMALL or np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())):
+        array = frame.to_numpy()
+        return Table(argument, array, frame.shape, array.dtype.kind, names)
     return _from_series([series for _, series in frame.items()], names, argument)
 
 

@@ -11,4 +11,25 @@ from .results import Bounds
 from .sequences import ConfidenceSequence, MeanMonitor, confidence_sequence
 from .simultaneous import simultaneous_bounds
 
-__all__ = ['BestSet', 'best_set', 'Comparison', 'compare', 'Deviation', 'uniform_deviation', 'ensemble_bound', 'RiskBound', 'margin_bound', 'sampled_margin_bound', 'mean_interval', 'ProgressiveSample', 'Stage', 'progressive_sample', 'sample_size', 'Bounds', 'ConfidenceSequence', 'MeanMonitor', 'confidence_sequence', 'simultaneous_bounds']
+__all__ = [
+    "BestSet",
+    "Bounds",
+    "Comparison",
+    "ConfidenceSequence",
+    "Deviation",
+    "MeanMonitor",
+    "ProgressiveSample",
+    "RiskBound",
+    "Stage",
+    "best_set",
+    "compare",
+    "confidence_sequence",
+    "ensemble_bound",
+    "margin_bound",
+    "mean_interval",
+    "progressive_sample",
+    "sample_size",
+    "sampled_margin_bound",
+    "simultaneous_bounds",
+    "uniform_deviation",
+]

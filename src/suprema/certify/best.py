@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,14 +11,17 @@ from .._engine import checks
 from .._engine.checks import Floats, Seed, Support
 from .._engine.display import Printable, Report, elided, frame, name_of
 from .._engine.moments import moments
+from .._engine.products import signed_sums
 from .._engine.schedule import Schedule
-from .._engine.signs import signed_sums
 from .._engine.table import Table, as_table
 from .._kernels import bindings
 from .bootstrap import Bootstrap, Columns, checked_method
 from .comparison import paired_moments
 from .paired import paired_pvalues
 from .results import ASYMPTOTIC, FINITE_SAMPLE, assumptions, bootstrap_notes
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,8 +48,9 @@ class BestSet(Printable):
     def _report(self) -> Report:
         order = np.argsort(-self.mean if self.higher_is_better else self.mean, kind="stable")
         rows = elided(order, lambda k: [name_of(self.names, k if self.names else self.indices[k]), self.mean[k]])
+        best = "highest" if self.higher_is_better else "lowest"
         title = (
-            f"{len(order):,} of {self.n_columns:,} columns could have the {'highest' if self.higher_is_better else 'lowest'} "
+            f"{len(order):,} of {self.n_columns:,} columns could have the {best} "
             f"mean, alpha={self.alpha:g} ({self.method}; {self.guarantee})"
         )
         return Report(title, rows, ["column", "mean"], self.notes)
@@ -64,6 +68,7 @@ def best_set(
     n_draws: int | None = None,
     rng: Seed = None,
     workers: int | None = None,
+    executor: "Executor | None" = None,
     progress: bool = False,
 ) -> BestSet:
     """Find a set of columns that holds the one with the best true mean, with probability at least 1 - `alpha`.
@@ -80,7 +85,7 @@ def best_set(
     method : str
         "auto" is a finite-sample theorem. "bootstrap" is asymptotic: it tests each column at the level that
         `compare` would use with that column as the baseline.
-    alpha, support, nan_policy, block_length, n_draws, rng, workers, progress
+    alpha, support, nan_policy, block_length, n_draws, rng, workers, executor, progress
         See docs/conventions.md.
 
     Examples
@@ -92,12 +97,15 @@ def best_set(
     """
     alpha, direction = checks.level(alpha), 1 if checks.flag("higher_is_better", higher_is_better) else -1
     resample, bounded = checked_method(method, support, nan_policy, block_length)
-    schedule, table = Schedule(workers), as_table(values)
+    schedule, table = Schedule(workers, executor), as_table(values)
     m, policy = table.shape[1], None if resample else nan_policy
     sums = moments(table, support, schedule, nan_policy=policy) if bounded else None
     flips = Bootstrap(table, None, bounded, alpha, block_length, n_draws, rng, schedule) if resample else None
     if sums is not None:
-        mean, notes = sums.low + (sums.high - sums.low) * (sums.x / sums.n), assumptions(sums, gaps=nan_policy == "omit")
+        mean, notes = (
+            sums.low + (sums.high - sums.low) * (sums.x / sums.n),
+            assumptions(sums, gaps=nan_policy == "omit"),
+        )
     if flips is not None:
         mean, notes = flips.spread.mean if sums is None else mean, bootstrap_notes(sums, flips.length)
 
@@ -123,7 +131,9 @@ def best_set(
     levels = np.full(m, alpha / max(m - 1, 1))
     if flips is not None:
         undecided = list(_copies(table, np.flatnonzero((pvalues > levels) & (pvalues <= alpha))))
-        found = _own_levels(flips, np.array([copies[0] for copies in undecided]), direction, bounded) if undecided else ()
+        found = (
+            _own_levels(flips, np.array([copies[0] for copies in undecided]), direction, bounded) if undecided else ()
+        )
         for copies, level in zip(undecided, found, strict=True):
             levels[copies] = level
     kept = np.flatnonzero(pvalues > levels)

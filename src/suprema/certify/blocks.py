@@ -80,7 +80,9 @@ def automatic_length(table: Table, baseline: Floats | None) -> int:
         persistence[0, run] = np.abs(np.einsum("ij,ij->j", rows[1:], rows[:-1])) / squares
         persistence[1, run] = np.square(rows[: n // step * step].reshape(n // step, step, -1).sum(1)).sum(0) / squares
     # Equal scores count once, so that copies of one column cannot crowd out the rest.
-    chosen = np.unique(np.concatenate([np.unique(score, return_index=True)[1][-STUDIED_COLUMNS:] for score in persistence]))
+    chosen = np.unique(
+        np.concatenate([np.unique(score, return_index=True)[1][-STUDIED_COLUMNS:] for score in persistence])
+    )
     longest = max(_politis_white(_centred(table.take(slice(j, j + 1)), baseline, table)[:, 0]) for j in chosen)
     return max(1, math.ceil(2.5 * longest))
 

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from .._engine import checks
 from .._engine.checks import Floats, Seed, Support
 from .._engine.moments import Moments, moments
+from .._engine.products import signed_sums, suprema
 from .._engine.schedule import Schedule
-from .._engine.signs import Signs, signed_sums, suprema
+from .._engine.signs import Signs
 from .._engine.table import Table, as_table
 from .._kernels import bindings
 from .blocks import block_means, block_weights, checked_length, refuse_blocks
@@ -87,7 +88,10 @@ class Bootstrap:
         self.n = n // self.length
         self.signs = Signs.checked(self.n, N_DRAWS if n_draws is None else n_draws, rng)
         if self.signs.count * alpha < FEWEST_BEYOND * (1 - 1e-9):
-            raise ValueError(f"{self.signs.count:,} draws are too few for alpha={alpha:g}; pass n_draws={math.ceil(FEWEST_BEYOND / alpha)} or more")
+            raise ValueError(
+                f"{self.signs.count:,} draws are too few for alpha={alpha:g}; "
+                f"pass n_draws={math.ceil(FEWEST_BEYOND / alpha)} or more"
+            )
         self.table = block_means(table, self.length, schedule)
         self.baseline = None if baseline is None else block_means(as_table(baseline), self.length, schedule).column(0)
         self.weights = block_weights(n, self.n)
@@ -109,7 +113,9 @@ class Bootstrap:
         for start in range(0, len(columns), step):
             run = slice(start, start + step)
             out = np.empty((self.n, len(columns[run])))
-            bindings.standardise(self.table.source(), self.baseline, columns[run], self.spread.mean[columns[run]], factors[run], out)
+            bindings.standardise(
+                self.table.source(), self.baseline, columns[run], self.spread.mean[columns[run]], factors[run], out
+            )
             yield run, out
 
     def maxima(self, columns: Columns, absolute: bool) -> Floats:

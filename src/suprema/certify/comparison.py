@@ -63,10 +63,17 @@ class Baseline:
             return cls(0, replace(table.take(slice(own, own + 1)), argument="baseline", flat=True), own)
         column = as_table(baseline, "baseline")
         if column.shape != (table.shape[0], 1):
-            raise ValueError(f"baseline must have one value for each of the {table.shape[0]:,} rows, not shape {column.shape}")
-        labelled = all(is_instance(each, "pandas", "Series") or is_instance(each, "pandas", "DataFrame") for each in (values, baseline))
+            raise ValueError(
+                f"baseline must have one value for each of the {table.shape[0]:,} rows, not shape {column.shape}"
+            )
+        labelled = all(
+            is_instance(each, "pandas", "Series") or is_instance(each, "pandas", "DataFrame")
+            for each in (values, baseline)
+        )
         if labelled and not values.index.equals(baseline.index):
-            raise ValueError("baseline's index differs from that of values; align them first, as baseline.loc[values.index]")
+            raise ValueError(
+                "baseline's index differs from that of values; align them first, as baseline.loc[values.index]"
+            )
         return cls(0, column, _own_column(column, table))
 
 
@@ -84,7 +91,9 @@ def _own_column(column: Table, table: Table) -> int | None:
     return None
 
 
-def paired_moments(table: Table, baseline: Table, support: Support, nan_policy: str | None, schedule: Schedule) -> Moments:
+def paired_moments(
+    table: Table, baseline: Table, support: Support, nan_policy: str | None, schedule: Schedule
+) -> Moments:
     """The moments of the differences, on the range that the table and the baseline share."""
     if table.kinds != baseline.kinds:  # bools narrow the support only if both are bools
         table, baseline = (replace(each, kinds=each.kinds.replace("b", "u")) for each in (table, baseline))
@@ -152,7 +161,9 @@ def compare(
     if bounded and base.table is not None:
         sums = paired_moments(table, base.table, support, policy, schedule)
         if not sums.n.all():
-            raise ValueError(f"values has no entry in {table.label(int(sums.n.argmin()))} where the baseline has one; drop it")
+            raise ValueError(
+                f"values has no entry in {table.label(int(sums.n.argmin()))} where the baseline has one; drop it"
+            )
     level, length, notes = alpha / n_tests, 1, () if sums is None else assumptions(sums, gaps=nan_policy == "omit")
     if resample:
         rows = None if base.table is None else base.table.column(0)
@@ -175,8 +186,12 @@ def compare(
         if length > 1:
             found = around(flips.spread.mean - base.constant, found)
     mean, lower, upper = (np.where(others, each, 0.0) for each in found)
-    name, guarantee = ("bootstrap", ASYMPTOTIC) if resample else ("union" if base.table is None else "paired", FINITE_SAMPLE)
-    return Comparison(mean, lower, upper, table.names, name, guarantee, alpha, side, n, (*notes, FIXED_BASELINE), pvalues, length)
+    name, guarantee = (
+        ("bootstrap", ASYMPTOTIC) if resample else ("union" if base.table is None else "paired", FINITE_SAMPLE)
+    )
+    return Comparison(
+        mean, lower, upper, table.names, name, guarantee, alpha, side, n, (*notes, FIXED_BASELINE), pvalues, length
+    )
 
 
 def _bounded(sums: Moments, base: Baseline, side: str, directions: list[int], u: float) -> tuple[list[Floats], Floats]:

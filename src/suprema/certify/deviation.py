@@ -88,11 +88,18 @@ def uniform_deviation(
             raise ValueError(f"this function class declares the support ({low:g}, {high:g}); leave support out")
         signs = Signs.checked(checks.count("n_samples", functions.n_samples), n_draws, rng)
         complexity, width = Complexity.of_class(functions, signs, schedule), high - low
-        notes: tuple[str, ...] = (f"Assumes i.i.d. rows, a class fixed before they were seen, and values in [{low:g}, {high:g}].",)
+        notes: tuple[str, ...] = (
+            f"Assumes i.i.d. rows, a class fixed before they were seen, and values in [{low:g}, {high:g}].",
+        )
     elif method == "auto":
         bounds = simultaneous_bounds(
-            as_table(functions, "functions"), alpha=alpha, side=side, support=(0, 1) if support is None else support,
-            workers=workers, executor=executor, progress=progress
+            as_table(functions, "functions"),
+            alpha=alpha,
+            side=side,
+            support=(0, 1) if support is None else support,
+            workers=workers,
+            executor=executor,
+            progress=progress,
         )
         above, below = np.max(bounds.upper - bounds.mean), np.max(bounds.mean - bounds.lower)
         value = float({"upper": above, "lower": below, "two-sided": max(above, below)}[side])

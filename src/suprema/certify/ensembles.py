@@ -57,7 +57,9 @@ def ensemble_bound(model: Any, X: Any, y: Any, *, alpha: float = 0.05, n_classes
     alpha = checks.level(alpha)
     bagged = type(model) in (ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier, ensemble.BaggingClassifier)
     if not bagged and type(model) is not ensemble.AdaBoostClassifier:
-        raise _refusal(f"it knows AdaBoost, random forest, extra trees and bagging classifiers, not {type(model).__name__}")
+        raise _refusal(
+            f"it knows AdaBoost, random forest, extra trees and bagging classifiers, not {type(model).__name__}"
+        )
     validation.check_is_fitted(model)
     if any(type(tree) not in (DecisionTreeClassifier, ExtraTreeClassifier) for tree in model.estimators_):
         raise _refusal("the voters are not decision trees")
@@ -79,7 +81,9 @@ def ensemble_bound(model: Any, X: Any, y: Any, *, alpha: float = 0.05, n_classes
 
 def _boosted(model: Any, X: Any, labels: NDArray[np.intp], alpha: float, n_classes: int) -> RiskBound:
     first = model.estimators_[0]
-    n_leaves = min(math.inf if first.max_depth is None else 2 ** min(first.max_depth, 99), first.max_leaf_nodes or math.inf)
+    n_leaves = min(
+        math.inf if first.max_depth is None else 2 ** min(first.max_depth, 99), first.max_leaf_nodes or math.inf
+    )
     if n_leaves == math.inf:
         raise _refusal("the trees have neither max_depth nor max_leaf_nodes")
     if getattr(model, "algorithm", None) == "SAMME.R":
@@ -98,16 +102,23 @@ def _boosted(model: Any, X: Any, labels: NDArray[np.intp], alpha: float, n_class
 
 def _out_of_bag(model: Any, X: Any, labels: NDArray[np.intp], alpha: float) -> RiskBound:
     if not hasattr(model, "_sample_weight"):
-        raise _refusal("this model does not show whether it was fitted with sample weights; refit it with a newer scikit-learn")
+        raise _refusal(
+            "this model does not show whether it was fitted with sample weights; refit it with a newer scikit-learn"
+        )
     trees, n = model.estimators_, len(labels)
-    if model._sample_weight is not None or any(getattr(each, "class_weight", None) is not None for each in [model, *trees]):
+    if model._sample_weight is not None or any(
+        getattr(each, "class_weight", None) is not None for each in [model, *trees]
+    ):
         raise _refusal("class_weight or sample_weight makes the bags depend on the data")
     if model.warm_start:
         raise _refusal("with warm_start the trees may have been fitted on other data")
     if model._n_samples != n:
         raise _refusal(f"the model was fitted on {model._n_samples:,} rows, not these {n:,}")
     checks.result_fits(f"{len(trees):,} trees", 12 * len(trees) * n + 20 * len(trees) ** 2, "use fewer trees")
-    losses, outside = np.empty((len(trees), n)), np.empty((len(trees), n), dtype=np.float32 if n < 2**24 else np.float64)
+    losses, outside = (
+        np.empty((len(trees), n)),
+        np.empty((len(trees), n), dtype=np.float32 if n < 2**24 else np.float64),
+    )
     features = getattr(model, "estimators_features_", [None] * len(trees))
     for k, (tree, bag, used) in enumerate(zip(trees, model.estimators_samples_, features, strict=True)):
         leaves = tree.apply(X if used is None else X[:, used], check_input=False)
@@ -123,7 +134,9 @@ def _out_of_bag(model: Any, X: Any, labels: NDArray[np.intp], alpha: float) -> R
     shared = outside @ outside.T
     n_single, n_pair = int(shared.diagonal().min()), int(shared.min())
     if n_single < FEWEST_ROWS:
-        raise _refusal(f"a tree has only {n_single} out-of-bag rows, and {FEWEST_ROWS} are needed (is bootstrap=False?)")
+        raise _refusal(
+            f"a tree has only {n_single} out-of-bag rows, and {FEWEST_ROWS} are needed (is bootstrap=False?)"
+        )
     single = float(np.mean(losses.sum(1) / shared.diagonal()))
     u = -math.log(alpha) + math.log(2) * (n_pair >= FEWEST_ROWS)
     bounds = {"first-order": 2 * out_of_bag_upper(single, n_single, u)}

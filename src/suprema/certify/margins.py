@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from .._engine.signs import Signs
 from .._engine.table import as_table
 from ..complexity.classes import class_support, class_suprema, is_class
 from .results import FINITE_SAMPLE
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 MARGIN_GRID = np.arange(1, 33) / 32
 VOTE_GRID = (2, 4, 8, 16, 32, 64, 128, 256, 512)
@@ -73,6 +76,8 @@ def margin_bound(
     n_draws: int = 1024,
     rng: Seed = None,
     workers: int | None = None,
+    executor: "Executor | None" = None,
+    progress: bool = False,
 ) -> RiskBound:
     """Bound ``P(y f(x) <= 0)`` for a convex combination f of voters with values in [-1, 1].
 
@@ -97,7 +102,7 @@ def margin_bound(
     (0.39, 0.3125)
     """
     z, u = _checked_margins(margins), -math.log(checks.level(alpha))
-    n, schedule = len(z), Schedule(workers)
+    n, schedule = len(z), Schedule(workers, executor, progress)
     grid = MARGIN_GRID if margin is None else np.array([checks.number("margin", margin, 1e-300)])
     if is_class(complexity):
         low, high = class_support(complexity)
@@ -124,7 +129,9 @@ def margin_bound(
     k = int(values.argmin())
     terms = {"ramp loss": float(losses[k]), "complexity": float(2 * average / grid[k]), "confidence": confidence}
     notes = ("Assumes i.i.d. rows, and a complexity that covers every voter that training could have picked.",)
-    return RiskBound(min(float(values[k]), 1.0), "ramp", terms, alpha, notes, float(grid[k]), z, np.array([grid, values]))
+    return RiskBound(
+        min(float(values[k]), 1.0), "ramp", terms, alpha, notes, float(grid[k]), z, np.array([grid, values])
+    )
 
 
 def sampled_bounds(rates: Floats, shares: Floats, n: int, votes: int, divergence: float, u: float) -> Floats:
@@ -133,7 +140,9 @@ def sampled_bounds(rates: Floats, shares: Floats, n: int, votes: int, divergence
 
     t = np.arange(votes)
     choices = gammaln(votes + 1) - gammaln(t + 1) - gammaln(votes - t + 1)
-    logs = np.outer(xlogy(1, np.maximum(rates, 1e-300)), t) + np.outer(xlog1py(1, -np.minimum(rates, 1 - 1e-16)), votes - t)
+    logs = np.outer(xlogy(1, np.maximum(rates, 1e-300)), t) + np.outer(
+        xlog1py(1, -np.minimum(rates, 1 - 1e-16)), votes - t
+    )
     losses = np.minimum(np.cumsum(shares @ np.exp(logs + choices)) * (1 + 1e-10), 1)
     upper = evaluate("kl_upper", losses, (votes * divergence + math.log(2 * math.sqrt(n)) + u) / n)
     found: Floats = upper / np.exp(choices - votes * math.log(2)).cumsum()
@@ -169,7 +178,9 @@ def sampled_margin_bound(margins: Any, weights: Any, *, prior: Any = None, alpha
     weights = checks.reals("weights", weights, 0)
     prior = np.ones_like(weights) if prior is None else checks.reals("prior", prior, 0)
     if weights.ndim != 1 or prior.shape != weights.shape or not weights.any() or weights[prior == 0].any():
-        raise ValueError("weights and prior need one entry per voter, some weight above 0, and no weight where prior is 0")
+        raise ValueError(
+            "weights and prior need one entry per voter, some weight above 0, and no weight where prior is 0"
+        )
     divergence = max(0.0, float(rel_entr(weights / weights.sum(), prior / prior.sum()).sum()))
     rates, counts = np.unique((1 + z) / 2, return_counts=True)
     if len(rates) > MARGIN_CELLS:  # rounding down only raises the loss

@@ -121,7 +121,9 @@ class RunningSums:
         while self.n < size:
             table = self._batch(min(size - self.n, max(1, int(4 * SMALL / self.row_size))))
             if table.shape[1] != len(sums.n) or table.names != self.names:
-                raise ValueError(f"{table.argument} must return the same {len(sums.n):,} columns each time, not shape {table.shape}")
+                raise ValueError(
+                    f"{table.argument} must return the same {len(sums.n):,} columns each time, not shape {table.shape}"
+                )
             more = moments(table, self.support, self.schedule)
             if (sums.two_valued & ~more.two_valued).any():
                 raise TypeError(f"{table.argument} returned floats after bools or integers; keep to one dtype")
@@ -182,7 +184,9 @@ def progressive_sample(
             if gap <= epsilon:
                 break
     n, _, reached = stages[-1]
-    bounds = Bounds(mean, lower, upper, running.names, auto_name(sums), FINITE_SAMPLE, alpha, side, n, assumptions(sums))
+    bounds = Bounds(
+        mean, lower, upper, running.names, auto_name(sums), FINITE_SAMPLE, alpha, side, n, assumptions(sums)
+    )
     return ProgressiveSample(n, bounds, tuple(stages), reached, epsilon, reached <= epsilon)
 
 

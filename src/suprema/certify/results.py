@@ -77,5 +77,9 @@ def rows_note(blocks: int, values: str) -> str:
 
 
 def bootstrap_notes(sums: Moments | None, blocks: int) -> tuple[str, ...]:
-    assumed = (rows_note(blocks, "finite variances"),) if sums is None else assumptions(sums, binomial=blocks == 1, blocks=blocks)
+    assumed = (
+        (rows_note(blocks, "finite variances"),)
+        if sums is None
+        else assumptions(sums, binomial=blocks == 1, blocks=blocks)
+    )
     return (*assumed, "Asymptotic, not a theorem: with few rows or strong skew it misses more often than alpha.")

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._engine import checks
 from .._engine.checks import Floats, Side, Support
 from .._engine.display import Printable, Report, elided, frame, name_of
-from .._engine.schedule import Schedule
+from .._engine.schedule import Job, Schedule
 from .._engine.table import SMALL, Table, as_table
 from .._kernels import bindings
 from .results import FINITE_SAMPLE
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 METHODS = ("betting", "empirical-bernstein", "hoeffding")
 COUNT, EMPTY_AFTER, TOTAL = range(3)  # places in a column's state
@@ -30,15 +33,21 @@ class Settings:
     population_size: int | None
 
     @classmethod
-    def checked(cls, alpha: float, side: Side, support: Support, method: str, population_size: int | None) -> "Settings":
+    def checked(
+        cls, alpha: float, side: Side, support: Support, method: str, population_size: int | None
+    ) -> "Settings":
         checks.n_sides(side)
         size = None if population_size is None else checks.count("population_size", population_size)
-        return cls(checks.level(alpha), side, *checks.support_ends(support), checks.choice("method", method, METHODS), size)
+        return cls(
+            checks.level(alpha), side, *checks.support_ends(support), checks.choice("method", method, METHODS), size
+        )
 
-    def kernel(self, states: Floats, limits: Floats) -> bindings.Sequences:
-        u = math.log(checks.n_sides(self.side) * len(states)) - math.log(self.alpha)
+    def kernel(self, n_columns: int, states: Floats, limits: Floats) -> bindings.Sequences:
+        u = math.log(checks.n_sides(self.side) * n_columns) - math.log(self.alpha)
         wanted = self.side != "upper", self.side != "lower"
-        return bindings.Sequences(METHODS.index(self.method), *wanted, u, self.low, self.high, self.population_size or 0, states, limits)
+        return bindings.Sequences(
+            METHODS.index(self.method), *wanted, u, self.low, self.high, self.population_size or 0, states, limits
+        )
 
     def check_room(self, n: float) -> None:
         if self.population_size is not None and n > self.population_size:
@@ -47,13 +56,18 @@ class Settings:
     def report(self, n: int, columns: list[Floats], names: Any, empty_at: int | None) -> Report:
         order = np.argsort(-columns[0], kind="stable")
         rows = elided(order, lambda j: [name_of(names, j), *("empty" if math.isnan(c[j]) else c[j] for c in columns)])
-        title = f"Confidence sequence after {n:,} rows: alpha={self.alpha:g}, {self.side} ({self.method}; {FINITE_SAMPLE})"
+        title = (
+            f"Confidence sequence after {n:,} rows: alpha={self.alpha:g}, {self.side} ({self.method}; {FINITE_SAMPLE})"
+        )
         rows_are = "rows with one conditional mean (i.i.d. rows have)"
         if self.population_size is not None:
             rows_are = f"rows drawn in random order from {self.population_size:,}"
         notes = [f"Holds at every step. Assumes {rows_are}, and values in [{self.low:g}, {self.high:g}]."]
         if empty_at is not None:
-            notes.insert(0, f"The interval is empty from row {empty_at:,}: no one mean fits. Have the rows drifted, or been sorted?")
+            notes.insert(
+                0,
+                f"The interval is empty from row {empty_at:,}: no mean fits. Did the rows drift, or get sorted?",
+            )
         return Report(title, rows if n else [], ["column", "mean", "lower", "upper"], notes)
 
     def mean(self, states: Floats) -> Floats:
@@ -65,12 +79,17 @@ def _first_empty(states: Floats) -> int | None:
     return int(steps[steps > 0].min()) - 1 if np.count_nonzero(steps) else None
 
 
-def _extend(kernel: bindings.Sequences, rows: Table, schedule: Schedule) -> Floats:
-    n, m = rows.shape
-    limits = np.empty((2, m, n))
-    with schedule.job(n * m, n * m * 1e-8) as job:
-        kernel.extend(rows.source(), limits[0], limits[1], job.crew())
+def _extend(kernel: bindings.Sequences, rows: Table, job: Job) -> Floats:
+    limits = np.empty((2, rows.shape[1], rows.shape[0]))
+    kernel.extend(rows.source(), limits[0], limits[1], job.crew())
     return limits
+
+
+def _from_start(settings: Settings, n_columns: int, rows: Table, job: Job) -> tuple[Floats, Floats, Floats]:
+    """The lower limits, upper limits and last states of some of the `n_columns`."""
+    states = np.zeros((rows.shape[1], bindings.SEQUENCE_SIZE))
+    lower, upper = _extend(settings.kernel(n_columns, states, np.empty((2, len(states)))), rows, job)
+    return lower, upper, states
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,6 +138,7 @@ def confidence_sequence(
     method: str = "betting",
     population_size: int | None = None,
     workers: int | None = None,
+    executor: "Executor | None" = None,
     progress: bool = False,
 ) -> ConfidenceSequence:
     """Nested intervals that hold the mean at every step at once, so that you may stop whenever you like.
@@ -135,7 +155,7 @@ def confidence_sequence(
         the interval's width of it. "empirical-bernstein" and "hoeffding" are closed forms.
     population_size : int, optional
         The rows are drawn in random order, without replacement, from this many; the mean is theirs.
-    alpha, side, support, workers, progress
+    alpha, side, support, workers, executor, progress
         See docs/conventions.md.
 
     Examples
@@ -149,10 +169,17 @@ def confidence_sequence(
     table = as_table(x, "x")
     n, m = table.shape
     settings.check_room(n)
-    checks.result_fits("the limits", 16 * m * (n + bindings.SEQUENCE_SIZE), "use MeanMonitor, which keeps only the latest")
-    states = np.zeros((m, bindings.SEQUENCE_SIZE))
+    checks.result_fits(
+        "the limits", 16 * m * (n + bindings.SEQUENCE_SIZE), "use MeanMonitor, which keeps only the latest"
+    )
     try:
-        lower, upper = _extend(settings.kernel(states, np.empty((2, m))), table, Schedule(workers, None, progress))
+        with Schedule(workers, executor, progress).job(n * m, n * m * 1e-8) as job:
+            step = m if executor is None else job.task_size(m, n * m * 1e-8, 24 * n * m)
+            tasks = (
+                (n * step, 24 * n * step, (settings, m, table.take(slice(j, j + step)))) for j in range(0, m, step)
+            )
+            parts = list(job.each(_from_start, tasks))
+        lower, upper, states = parts[0] if step == m else map(np.concatenate, zip(*parts, strict=True))
     except bindings.BadEntry:
         raise table.bad_entry(settings.low, settings.high) from None
     mean = settings.mean(states)
@@ -190,7 +217,7 @@ class MeanMonitor(Printable):
         self._adopt(np.zeros((m, bindings.SEQUENCE_SIZE)), np.repeat([[self.settings.low], [self.settings.high]], m, 1))
 
     def _adopt(self, states: Floats, limits: Floats) -> None:
-        self._states, self._limits, self._push = states, limits, self.settings.kernel(states, limits).push
+        self._states, self._limits, self._push = states, limits, self.settings.kernel(len(states), states, limits).push
 
     def update(self, x: Any) -> None:
         """Take one value or a batch; with several columns, one row or a table. After an error nothing has changed."""
@@ -209,10 +236,10 @@ class MeanMonitor(Printable):
             raise ValueError(f"x must have {m} columns, as n_columns says, not {table.shape[1]}")
         self.settings.check_room(self.n_samples + table.shape[0])
         states, limits = self._states.copy(), self._limits.copy()
-        kernel = self.settings.kernel(states, limits)
+        kernel = self.settings.kernel(len(states), states, limits)
         try:
             for rows in [table] if math.prod(table.shape) <= SMALL else (as_table(band) for _, band in table.bands()):
-                _extend(kernel, rows, Schedule())
+                _extend(kernel, rows, Schedule().job(0, math.prod(rows.shape) * 1e-8))
         except bindings.BadEntry:
             raise table.bad_entry(self.settings.low, self.settings.high) from None
         self._states, self._limits, self._push = states, limits, kernel.push
@@ -242,7 +269,9 @@ class MeanMonitor(Printable):
         return _first_empty(self._states)
 
     def _report(self) -> Report:
-        return self.settings.report(self.n_samples, [self.settings.mean(self._states), *self._limits], None, self.empty_at)
+        return self.settings.report(
+            self.n_samples, [self.settings.mean(self._states), *self._limits], None, self.empty_at
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         arrays = {"states": self._states.tolist(), "limits": self._limits.tolist()}
@@ -250,7 +279,9 @@ class MeanMonitor(Printable):
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         if stored["version"] != FORMAT_VERSION:
-            raise ValueError(f"this monitor was stored in format {stored['version']}, by a newer suprema; upgrade to open it")
+            raise ValueError(
+                f"this monitor was stored in format {stored['version']}, by a newer suprema; upgrade to open it"
+            )
         self.settings = Settings(**stored["settings"])
         states = np.array(stored["states"]).reshape(-1, bindings.SEQUENCE_SIZE)
         self._adopt(states, np.array(stored["limits"]).reshape(2, len(states)))

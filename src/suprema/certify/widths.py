@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._engine.moments import Moments
+from .._engine.products import signed_sums, suprema
 from .._engine.schedule import Schedule
-from .._engine.signs import Signs, signed_sums, suprema
+from .._engine.signs import Signs
 from .._engine.table import Table
 from .._kernels.scalars import anchored_width, kl_upper, variance_upper
 from ..complexity.classes import FunctionClass, class_support, class_suprema

@@ -7,4 +7,17 @@ from .linear import Kernel, Linear
 from .nets import Traversal, farthest_first
 from .thresholds import Intervals, Stumps
 
-__all__ = ["FunctionClass", "Kernel", "Linear", "Intervals", "Stumps", "ChainingBound", "Level", "Traversal", "chaining_bound", "farthest_first", "RademacherResult", "rademacher"]
+__all__ = [
+    "ChainingBound",
+    "FunctionClass",
+    "Intervals",
+    "Kernel",
+    "Level",
+    "Linear",
+    "RademacherResult",
+    "Stumps",
+    "Traversal",
+    "chaining_bound",
+    "farthest_first",
+    "rademacher",
+]

@@ -10,8 +10,9 @@ import numpy as np
 from .._engine import checks
 from .._engine.checks import Floats, Integers, Seed
 from .._engine.display import Printable, Report, frame
+from .._engine.products import suprema
 from .._engine.schedule import Schedule
-from .._engine.signs import Signs, suprema
+from .._engine.signs import Signs
 from .._engine.table import as_table
 from .classes import class_suprema, is_class
 

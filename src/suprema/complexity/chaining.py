@@ -66,7 +66,9 @@ class Tree:
     def bound(self, rates: Floats) -> tuple[float, Floats]:
         gradient = np.empty(self.depth + 1)
         rates = np.concatenate([[0], rates])
-        return scalars.nested_bound(self.parent, self.level, self.offset, self.products, rates, gradient, self.space), gradient[1:]
+        return scalars.nested_bound(
+            self.parent, self.level, self.offset, self.products, rates, gradient, self.space
+        ), gradient[1:]
 
     def half_squares(self) -> Floats:
         """Half the squared distance of each column from their average."""
@@ -137,7 +139,10 @@ def chaining_bound(
     net = traverse(table, np.zeros(1, dtype=np.int64), max_centers, 0, schedule, scales)
     # Columns left by an early stop join last, each within the covering radius of a centre.
     left = np.flatnonzero(net.distances)
-    columns, radii = np.concatenate([net.order, left]), np.concatenate([net.radii, np.full(len(left), net.covering_radius)])
+    columns, radii = (
+        np.concatenate([net.order, left]),
+        np.concatenate([net.radii, np.full(len(left), net.covering_radius)]),
+    )
     if len(columns) == 1:
         return ChainingBound(0.0, "massart", 0.0, 0.0, 0.0, 0.0, 0.0, ())
     if not 1e-300 < radii[1] < 1e300:
@@ -151,10 +156,13 @@ def chaining_bound(
     edges = np.minimum(np.append(radii, 0), radii[1] / 2)
     dudley = 4 * math.sqrt(2) * float((entropy * (edges[:-1] - edges[1:])).sum())
     nested = min(tree.least_bound(rate), log_sum_exp) if tree.depth > 1 else log_sum_exp
-    found = [ROUNDING * bound / gain / math.sqrt(n) for bound in (nested, log_sum_exp, massart, bindings.level_sum(radii), dudley)]
+    found = [ROUNDING * bound / gain / math.sqrt(n) for bound in (nested, log_sum_exp, massart, dudley)]
+    found.insert(BOUNDS.index("level_sum"), bindings.level_sum(net.radii, net.distances) / math.sqrt(n))
 
     sizes = np.bincount(scales[1, columns]).cumsum()
     terms = radii[sizes[:-1]] * entropy[sizes[1:] - 1]
     columns_of_levels = np.append(radii, 0)[sizes[1:]] / gain, sizes[1:], terms / terms.sum()
     levels = tuple(map(Level, *(column.tolist() for column in columns_of_levels)))
-    return ChainingBound(min(found), BOUNDS[found.index(min(found))], found[0], found[1], found[2], found[3], found[4], levels)
+    return ChainingBound(
+        min(found), BOUNDS[found.index(min(found))], found[0], found[1], found[2], found[3], found[4], levels
+    )

@@ -7,8 +7,9 @@ import numpy as np
 
 from .._engine import checks
 from .._engine.checks import Floats
+from .._engine.products import signed_sums, suprema
 from .._engine.schedule import Schedule
-from .._engine.signs import Signs, signed_sums, suprema
+from .._engine.signs import Signs
 from .._engine.table import SMALL, as_table
 from .classes import BuiltIn
 
@@ -17,7 +18,9 @@ class Ball(BuiltIn):
     def __init__(self, radius: float, feature_bound: float | None, row_norms: Floats):
         self.n_samples = len(row_norms)
         self.radius = checks.number("radius", radius, 0, strict=True)
-        self.feature_bound = None if feature_bound is None else checks.number("feature_bound", feature_bound, 0, strict=True)
+        self.feature_bound = (
+            None if feature_bound is None else checks.number("feature_bound", feature_bound, 0, strict=True)
+        )
         row = int(row_norms.argmax())
         if self.feature_bound is not None and row_norms[row] > self.feature_bound * (1 + 1e-6):
             raise ValueError(f"row {row} has norm {row_norms[row]:g}, above feature_bound={feature_bound:g}")
@@ -49,7 +52,9 @@ class Linear(Ball):
                 sizes = abs(table.data.astype(np.float64))
                 norms = (sizes.max(1).toarray() if norm == 1 else np.sqrt(sizes.power(2).sum(1))).ravel()
             else:
-                norms = np.concatenate([np.abs(band).max(1) if norm == 1 else _lengths(band) for _, band in table.bands()])
+                norms = np.concatenate(
+                    [np.abs(band).max(1) if norm == 1 else _lengths(band) for _, band in table.bands()]
+                )
         if not np.isfinite(norms).all():
             raise table.bad_entry()
         super().__init__(radius, feature_bound, norms)
@@ -95,7 +100,9 @@ class Kernel(Ball):
             gaps = np.abs(band - table.take(slice(start, start + len(band))).dense().T)
             if gaps.max() > 1e-5 * np.abs(band).max():
                 row, column = divmod(int(gaps.argmax()), table.shape[1])
-                raise ValueError(f"gram must be symmetric, but differs between ({start + row}, {column}) and its mirror")
+                raise ValueError(
+                    f"gram must be symmetric, but differs between ({start + row}, {column}) and its mirror"
+                )
             diagonal.append(band.diagonal(start).copy())
         squares = checks.reals("the diagonal of gram", np.concatenate(diagonal), 0)
         self._trace = math.fsum(squares)

@@ -65,7 +65,12 @@ def _count_above(rising: Floats, eps: ArrayLike) -> Any:
 
 
 def traverse(
-    table: Table, start: Integers, max_centers: int | None, radius: float, schedule: Schedule, scales: Integers | None = None
+    table: Table,
+    start: Integers,
+    max_centers: int | None,
+    radius: float,
+    schedule: Schedule,
+    scales: Integers | None = None,
 ) -> Traversal:
     n, m = table.shape
     size = m if max_centers is None else min(m, checks.count("max_centers", max_centers, len(start)))
@@ -76,7 +81,9 @@ def traverse(
     radii, distances = np.empty(size), np.empty(m)
     try:
         with schedule.job(size * (m - size / 2), entries * (1e-9 + size * 1e-12)) as job:
-            size = bindings.traverse(table.source(), start, radius, order, radii, nearest, distances, scales, job.crew())
+            size = bindings.traverse(
+                table.source(), start, radius, order, radii, nearest, distances, scales, job.crew()
+            )
         return Traversal(order[:size], radii[:size], nearest, distances, len(start), table.names)
     except bindings.BadEntry:
         raise table.bad_entry() from None

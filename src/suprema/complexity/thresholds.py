@@ -56,7 +56,9 @@ class Sorted(BuiltIn):
             size = job.task_size(len(order), seconds, order.nbytes)
             parts = (order[start : start + size] for start in range(0, len(order), size))
             draws = np.zeros(signs.count)
-            for found in job.remote(_scan, ((part.size * signs.count, part.nbytes, (part, mode, signs)) for part in parts)):
+            for found in job.each(
+                _scan, ((part.size * signs.count, part.nbytes, (part, mode, signs)) for part in parts)
+            ):
                 np.maximum(draws, found, out=draws)
             return draws
 

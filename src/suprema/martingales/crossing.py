@@ -156,7 +156,9 @@ def _promise(model: Model) -> tuple[str | None, float]:
     largest = math.inf if scales is None else float(scales.max())
     if model.curve is not None:
         # Sub-Gaussian steps meet the condition behind every boundary.
-        holds = law.proxy <= law.variance or law.upper * largest <= getattr(model.curve, "bound", math.inf) * (1 + 1e-12)
+        holds = law.proxy <= law.variance or law.upper * largest <= getattr(model.curve, "bound", math.inf) * (
+            1 + 1e-12
+        )
         return (type(model.curve).__name__, model.curve.alpha) if holds else (None, 1.0)
     if scales is None or model.levels is None:
         return None, 1.0

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,11 @@ from .._engine.checks import Floats, Seed
 from .._engine.display import Printable, Report, elided, frame
 from .._engine.schedule import Job, Schedule
 from ..inequalities import Freedman, McDiarmid
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Function = Callable[[Floats], Any]
 
 MAX_TABLE = 2**24
 BATCH = 2**20  # entries handed to the function at once
@@ -51,19 +56,23 @@ class Doob(Printable):
         rows = elided(range(self.samples.shape[1]), lambda i: [i, *(column[i] for column in columns.values())])
         how, note = f"nested Monte Carlo, +- {self.mean_stderr:.2g}", "Estimates: not valid constants for a tail bound."
         if self.freedman is not None:
-            how, note = "exact", f"Freedman's constants: variance {self.freedman.variance:g}, bound {self.freedman.bound:g}."
+            how, note = (
+                "exact",
+                f"Freedman's constants: variance {self.freedman.variance:g}, bound {self.freedman.bound:g}.",
+            )
         title = f"Doob decomposition on {len(self.samples):,} paths: mean {self.mean:.6g} ({how})"
         return Report(title, rows, ["input", *columns], ["Assumes independent inputs.", note])
 
 
 def doob(
-    function: Callable[[Floats], Any],
+    function: Function,
     marginals: Sequence[Any],
     *,
     n_paths: int = 1000,
     n_inner: int = 32,
     method: str = "auto",
     rng: Seed = None,
+    executor: "Executor | None" = None,
     progress: bool = False,
 ) -> Doob:
     """Split ``function(x) - E function`` into martingale differences, one for each independent input.
@@ -82,6 +91,8 @@ def doob(
     method : str
         "exact" tabulates the function, and needs finite supports with at most 2**24 points together.
         "auto" is "exact" where it can be, and otherwise "monte-carlo".
+    rng, executor, progress
+        See docs/conventions.md.
 
     Examples
     --------
@@ -97,20 +108,22 @@ def doob(
     if not isinstance(marginals, list | tuple) or not marginals:
         raise TypeError("marginals must be a list with one scipy.stats distribution for each input")
     checks.result_fits(f"{n_paths:,} paths", 40 * n_paths * len(marginals), "use fewer paths")
-    generator, schedule = np.random.default_rng(rng), Schedule(progress=progress)
+    generator, schedule = np.random.default_rng(rng), Schedule(1, executor, progress)
     laws = [_atoms(i, marginal) for i, marginal in enumerate(marginals)]
     finite = [law for law in laws if law is not None]
     size = math.prod(len(values) for values, _ in finite)
     if method != "monte-carlo" and len(finite) == len(laws) and size <= MAX_TABLE:
         with schedule.job(size, 0) as job:
-            return _exact(_tabulate(function, finite, size, job), finite, n_paths, generator)
+            step = max(1, BATCH // len(finite))
+            tasks = ((step, 8 * step, (function, finite, k, min(k + step, size))) for k in range(0, size, step))
+            return _exact(np.concatenate(list(job.each(_tabulate, tasks))), finite, n_paths, generator)
     if method == "exact":
         raise ValueError('method="exact" needs finite supports with at most 2**24 points together; use "monte-carlo"')
     with schedule.job(n_paths, 0) as job:
-        return _nested(function, marginals, n_paths, n_inner, generator, job)
+        return _nested(function, marginals, n_paths, n_inner, checks.draw_seed(generator), job)
 
 
-def _call(function: Callable[[Floats], Any], inputs: Floats) -> Floats:
+def _call(function: Function, inputs: Floats) -> Floats:
     rows = np.array(inputs).reshape(-1, inputs.shape[-1])  # a copy, which the function may change
     found = checks.reals("function's result", function(rows))
     if found.shape != (len(rows),):
@@ -139,18 +152,14 @@ def _atoms(i: int, marginal: Any) -> tuple[Floats, Floats] | None:
     return np.asarray(values[weights > 0], dtype=np.float64), weights[weights > 0] / weights.sum()
 
 
-def _tabulate(function: Callable[[Floats], Any], laws: list[tuple[Floats, Floats]], size: int, job: Job) -> Floats:
-    """The function at every point, with the first input changing slowest."""
-    table, step = np.empty(size), max(1, BATCH // len(laws))
-    for start in range(0, size, step):
-        index = np.arange(start, min(start + step, size))
-        inputs = np.empty((len(laws), len(index)))
-        for i in reversed(range(len(laws))):
-            index, digit = np.divmod(index, len(laws[i][0]))
-            inputs[i] = laws[i][0][digit]
-        table[start : start + step] = _call(function, inputs.T)
-        job.advance(len(index))
-    return table
+def _tabulate(function: Function, laws: list[tuple[Floats, Floats]], start: int, stop: int, job: Job) -> Floats:
+    """The function at some points, numbered with the first input changing slowest."""
+    index, inputs = np.arange(start, stop), np.empty((len(laws), stop - start))
+    for i in reversed(range(len(laws))):
+        index, digit = np.divmod(index, len(laws[i][0]))
+        inputs[i] = laws[i][0][digit]
+    job.advance(stop - start)
+    return _call(function, inputs.T)
 
 
 def _exact(table: Floats, laws: list[tuple[Floats, Floats]], n_paths: int, generator: np.random.Generator) -> Doob:
@@ -176,53 +185,50 @@ def _exact(table: Floats, laws: list[tuple[Floats, Floats]], n_paths: int, gener
     return Doob(samples, differences, variances, float(table[0]), errors, errors, 0.0, True, *bounds)
 
 
-def _nested(
-    function: Callable[[Floats], Any],
-    marginals: Sequence[Any],
-    n_paths: int,
-    n_inner: int,
-    generator: np.random.Generator,
-    job: Job,
-) -> Doob:
-    def draw(*shape: int) -> Floats:
-        columns = [
-            law.rvs(size=shape, random_state=generator) if hasattr(law, "rvs") else law.sample(shape, rng=generator)
-            for law in marginals
-        ]
-        return np.stack(columns, axis=-1, dtype=np.float64)
-
-    n, n_pairs = len(marginals), n_inner // PREFIXES
-    n_inner = n_pairs * PREFIXES
-    samples = draw(n_paths)
-    differences, variances, differences_stderr, variances_stderr = np.empty((4, n_paths, n))
-    means, spreads = np.empty((2, n_paths))
-    step = max(1, BATCH // (n * n_inner))
-    for start in range(0, n_paths, step):
-        paths = slice(start, start + step)
-        mixed = np.repeat(samples[paths, None], n_inner, axis=1)  # redrawn before input i, and as sampled after
-        fresh, pairs = draw(len(mixed), n_inner), draw(2, len(mixed), n_pairs)
-        before = _call(function, samples[paths])[:, None]
-        for i in range(n):
-            ends = []
-            for pair in pairs:
-                mixed[:, :, i] = np.repeat(pair[:, :, i], PREFIXES, axis=1)
-                ends.append(_call(function, mixed))
-            # Given the pair, gaps with different prefixes are independent, so their products are unbiased.
-            gaps = (ends[0] - ends[1]).reshape(-1, n_pairs, PREFIXES)
-            estimates = (gaps.sum(2) ** 2 - np.square(gaps).sum(2)) / (2 * PREFIXES * (PREFIXES - 1))
-            variances[paths, i], variances_stderr[paths, i] = _mean_and_error(estimates)
-            mixed[:, :, i] = fresh[:, :, i]
-            after = _call(function, mixed)
-            if i == n - 1:  # every path estimates the same mean, so they pool it below
-                means[paths], spreads[paths] = _mean_and_error(after)
-                after = np.zeros_like(after)
-            differences[paths, i], differences_stderr[paths, i] = _mean_and_error(before - after)
-            before = after
-        job.advance(len(mixed))
+def _nested(function: Function, marginals: Sequence[Any], n_paths: int, n_inner: int, seed: int, job: Job) -> Doob:
+    step = max(1, BATCH // (len(marginals) * n_inner))
+    sizes = {start: min(step, n_paths - start) for start in range(0, n_paths, step)}
+    tasks = (
+        (size, 0, (function, marginals, size, n_inner // PREFIXES, [seed, start])) for start, size in sizes.items()
+    )
+    parts = zip(*job.each(_nested_paths, tasks), strict=True)
+    samples, differences, differences_stderr, variances, variances_stderr, means, spreads = map(np.concatenate, parts)
     mean, error = float(means.mean()), math.sqrt(np.square(spreads).sum()) / n_paths
     differences[:, -1] -= mean
     differences_stderr[:, -1] = np.hypot(differences_stderr[:, -1], error)
     return Doob(samples, differences, variances, mean, differences_stderr, variances_stderr, error, False)
+
+
+def _nested_paths(
+    function: Function, marginals: Sequence[Any], n_paths: int, n_pairs: int, seed: list[int], job: Job
+) -> list[Floats]:
+    """The last difference still includes the mean, which every path estimates, so that they can pool it."""
+    generator, n = np.random.default_rng(seed), len(marginals)
+    shape = n_paths, 1 + (2 + PREFIXES) * n_pairs
+    columns = [
+        law.rvs(size=shape, random_state=generator) if hasattr(law, "rvs") else law.sample(shape, rng=generator)
+        for law in marginals
+    ]
+    samples, *pairs, fresh = np.split(
+        np.stack(columns, axis=-1, dtype=np.float64), [1, 1 + n_pairs, 1 + 2 * n_pairs], axis=1
+    )
+    found = np.empty((4, n_paths, n))
+    mixed = np.repeat(samples, PREFIXES * n_pairs, axis=1)  # redrawn before input i, and as sampled after it
+    before = _call(function, samples)
+    for i in range(n):
+        ends = []
+        for pair in pairs:
+            mixed[:, :, i] = np.repeat(pair[:, :, i], PREFIXES, axis=1)
+            ends.append(_call(function, mixed))
+        # Given the pair, gaps with different prefixes are independent, so their products are unbiased.
+        gaps = (ends[0] - ends[1]).reshape(-1, n_pairs, PREFIXES)
+        found[2:, :, i] = _mean_and_error((gaps.sum(2) ** 2 - np.square(gaps).sum(2)) / (2 * PREFIXES * (PREFIXES - 1)))
+        mixed[:, :, i] = fresh[:, :, i]
+        after = _call(function, mixed)
+        found[:2, :, i] = _mean_and_error(before - after * (i < n - 1))
+        before = after
+    job.advance(n_paths)
+    return [samples[:, 0].copy(), *found, *_mean_and_error(before)]
 
 
 def _mean_and_error(terms: Floats) -> tuple[Floats, Floats]:

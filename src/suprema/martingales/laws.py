@@ -79,16 +79,21 @@ class Discrete(Law):
     """
 
     def __init__(self, values: ArrayLike, probabilities: ArrayLike):
-        atoms, weights = checks.reals("values", values, -1e150, 1e150), checks.reals("probabilities", probabilities, 0, 1)
+        atoms, weights = (
+            checks.reals("values", values, -1e150, 1e150),
+            checks.reals("probabilities", probabilities, 0, 1),
+        )
         if atoms.ndim != 1 or atoms.shape != weights.shape:
-            raise ValueError(f"values and probabilities must be 1-D and equally long, not {atoms.shape} and {weights.shape}")
+            raise ValueError(
+                f"values and probabilities must be 1-D and equally long, not {atoms.shape} and {weights.shape}"
+            )
         if abs(weights.sum() - 1) > (1e-6 if np.asarray(probabilities).dtype == np.float32 else 1e-9):
             raise ValueError(f"probabilities must sum to 1, not {weights.sum():.12g}")
         atoms, place = np.unique(atoms[weights > 0], return_inverse=True)
         self.probabilities: Floats = np.bincount(place, weights[weights > 0]) / weights.sum()
         atoms = atoms - atoms[self.probabilities.argmax()]
         self.values: Floats = atoms - math.fsum(atoms * self.probabilities)
-        self.variance = math.fsum(self.values**2 * self.probabilities)
+        self.variance = float(np.cumsum(self.values**2 * self.probabilities)[-1])
         self.proxy = float(atoms[-1] - atoms[0]) ** 2 / 4
         self.upper = float(self.values[-1])
 

@@ -58,15 +58,14 @@ class Model:
         elif boundary is not None:
             self.levels = self._per_step("boundary", checks.reals("boundary", boundary, finite=False))
         if self.levels is not None and self.atoms is not None:
-            # A walk on atoms meets a level exactly, so a total within rounding of the level has crossed it.
-            slack = 1e-9 * self.smallest_scale() * float(np.diff(self.atoms).min(initial=self.atoms[-1]))
-            self.levels = self.levels * (1 - 1e-12 * np.sign(self.levels)) - np.minimum(
-                slack, np.where(self.levels > 0, self.levels / 2, slack)
-            )
+            scales = self.scales()
+            scalars.allow_for_ties(self.atoms, np.zeros(1) if scales is None else scales, self.levels.reshape(-1))
 
     def _per_step(self, name: str, array: Floats) -> Floats:
         if array.shape not in ((), (self.n_steps,)):
-            raise ValueError(f"{name} must be one number, or one for each of the {self.n_steps} steps, not shape {array.shape}")
+            raise ValueError(
+                f"{name} must be one number, or one for each of the {self.n_steps} steps, not shape {array.shape}"
+            )
         return np.array(array[..., None], order="C")
 
     def _set_scale(self, scale: Any) -> None:
@@ -77,7 +76,9 @@ class Model:
             self.settings = np.array([scale.omega, scale.a, scale.b, scale.start(self.variance)], dtype=np.float64)
         elif isinstance(scale, getattr(sys.modules.get("scipy"), "LowLevelCallable", ())):
             if not re.fullmatch(COMPILED_RULE, scale.signature):
-                raise TypeError(f'a compiled scale rule must be "double (int64_t, double, double, void *)", not "{scale.signature}"')
+                raise TypeError(
+                    f'a compiled scale rule must be "double (int64_t, double, double, void *)", not "{scale.signature}"'
+                )
             self.rule, self.callback = CALLBACK, scale
         elif callable(scale):
             self.rule, self.callback = CALLBACK, PythonRule(scale)
@@ -89,10 +90,6 @@ class Model:
         if self.rule == SWITCHING and self.settings is not None:
             return self.settings[len(self.settings) // 2 :]
         return None if self.scale is None else self.scale.ravel()
-
-    def smallest_scale(self) -> float:
-        scales = self.scales()
-        return 0.0 if scales is None else float(scales.min(initial=scales.max(), where=scales > 0))
 
     def running(self, terms: Any) -> Floats:
         """The running sum over the steps of a number, or of one per step."""
@@ -137,13 +134,15 @@ class Model:
         try:
             bindings.simulate(self, seed, first, self.n_steps, *batch, job.crew())
         except bindings.BadEntry:
-            raise ValueError("a path overflowed: its scale grows without limit; use smaller scales or fewer steps") from None
+            raise ValueError(
+                "a path overflowed: its scale grows without limit; use smaller scales or fewer steps"
+            ) from None
         return batch
 
-    def spread(self, function: Callable[..., T], seed: int, n_paths: int, size: int, job: Job, *extra: Any) -> Iterator[T]:
+    def spread(
+        self, function: Callable[..., T], seed: int, n_paths: int, size: int, job: Job, *extra: Any
+    ) -> Iterator[T]:
         """`function(model, seed, first, count, *extra, job)` for each run of `size` paths, in order."""
         runs = ((first, min(size, n_paths - first)) for first in range(0, n_paths, size))
-        if job.schedule.executor is None:
-            return (function(self, seed, *run, *extra, job) for run in runs)
         tasks = ((run[1] * self.n_steps, 32 * run[1], (self, seed, *run, *extra)) for run in runs)
-        return job.remote(function, tasks)
+        return job.each(function, tasks)

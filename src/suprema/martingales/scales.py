@@ -24,7 +24,9 @@ class Switching:
         if self.thresholds.ndim > 1 or (np.diff(self.thresholds) <= 0).any():
             raise ValueError("thresholds must be a strictly increasing list")
         if self.scales.shape != (len(self.thresholds) + 1,):
-            raise ValueError(f"scales needs one entry more than thresholds: {len(self.thresholds) + 1}, not {self.scales.shape}")
+            raise ValueError(
+                f"scales needs one entry more than thresholds: {len(self.thresholds) + 1}, not {self.scales.shape}"
+            )
 
     def __repr__(self) -> str:
         return f"Switching({self.thresholds.tolist()}, {self.scales.tolist()})"

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 class Simulation(Printable):
     """Per path: the final `total`, the sum of conditional variances, the `maximum` over steps 0..n, and the
     first step at or above the boundary (-1 if none). `paths` is (n_paths, n_steps + 1) if they were kept.
+
+    `levels` is the boundary, as one number or one per step, unless it differs from path to path.
     """
 
     total: Floats
@@ -28,6 +30,7 @@ class Simulation(Printable):
     crossed_at: Integers
     paths: Floats | None
     n_steps: int
+    levels: Floats | None
 
     def to_frame(self) -> Any:
         return frame({name: getattr(self, name) for name in ("total", "variance", "maximum", "crossed_at")})
@@ -92,4 +95,12 @@ def simulate(
             size = job.task_size(n_paths, model.seconds(n_paths), n_paths * path_bytes, 32)
             parts = zip(*model.spread(Model.run, seed, n_paths, size, job, keep_paths), strict=True)
             batch = [None if part[0] is None else np.concatenate(part) for part in parts]
-    return Simulation(batch[0], batch[1], batch[2], batch[3], batch[5], n_steps)
+    return Simulation(
+        batch[0],
+        batch[1],
+        batch[2],
+        batch[3],
+        batch[5],
+        n_steps,
+        None if model.levels is None else model.levels.ravel(),
+    )

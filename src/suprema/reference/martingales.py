@@ -31,7 +31,12 @@ def draws(law: Any, n_steps: int, n_paths: int, rng: Any) -> NDArray[np.float64]
 
 
 def simulate(
-    draw: Callable[[int], NDArray[Any]], law_variance: float, n_steps: int, n_paths: int, scale: Any = 1.0, boundary: Any = None
+    draw: Callable[[int], NDArray[Any]],
+    law_variance: float,
+    n_steps: int,
+    n_paths: int,
+    scale: Any = 1.0,
+    boundary: Any = None,
 ) -> dict[str, NDArray[Any]]:
     """Walk one block of paths. `draw(t)` gives the unscaled draws of step t + 1.
 
@@ -67,7 +72,9 @@ def simulate(
     return {"total": total, "variance": squares * law_variance, "maximum": maximum, "crossed_at": crossed_at}
 
 
-def coin_walks(generator: np.random.Generator, n_steps: int, n_paths: int) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
+def coin_walks(
+    generator: np.random.Generator, n_steps: int, n_paths: int
+) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
     """The totals and maxima of +-1 walks, in int16 from random bits."""
     total, maximum = np.zeros((2, n_paths), dtype=np.int16)
     for _ in range(n_steps):

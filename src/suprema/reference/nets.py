@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 Net = tuple[NDArray[np.intp], NDArray[np.float64]]
 
 
-def _traverse(squares_from: Callable[[int], Any], shape: tuple[int, ...], start: Sequence[int], size: int | None) -> Net:
+def _traverse(
+    squares_from: Callable[[int], Any], shape: tuple[int, ...], start: Sequence[int], size: int | None
+) -> Net:
     nearest, order, squares = np.full(shape[1], np.inf), [], []
     for k in range(min(size or shape[1], shape[1])):
         centre = start[k] if k < len(start) else int(nearest.argmax())
@@ -30,6 +32,8 @@ def farthest_first(values: NDArray[Any], start: Sequence[int] = (0,), max_center
 def farthest_first_by_products(values: NDArray[Any], max_centers: int | None = None, *, gram: bool) -> Net:
     """The same from the Gram matrix or from a product per centre: fast, but near-equal columns cancel."""
     products = values.T @ values if gram else None
+    if products is not None and not isinstance(products, np.ndarray):
+        products = products.toarray()
     norms = np.einsum("ij,ij->j", values, values) if products is None else products.diagonal().copy()
 
     def squares_from(j: int) -> Any:

@@ -26,7 +26,9 @@ def block_means(values: NDArray[Any], length: int) -> NDArray[np.float64]:
     return np.array([block.mean(0) for block in np.array_split(values, len(values) // length)])
 
 
-def step_down(blocks: NDArray[Any], signs: NDArray[Any], statistics: NDArray[Any], absolute: bool) -> NDArray[np.float64]:
+def step_down(
+    blocks: NDArray[Any], signs: NDArray[Any], statistics: NDArray[Any], absolute: bool
+) -> NDArray[np.float64]:
     """Romano and Wolf's adjusted p-values, with every draw studentised afresh."""
     centred = blocks - blocks.mean(0)
     means = signs @ centred / len(blocks)

@@ -1,0 +1,164 @@
+"""The three hot loops for other compiled code: the checks that Python would make, then the same kernels."""
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+cimport abi
+from ties cimport lower_levels
+
+from suprema._engine.checks import draw_seed
+from suprema._kernels import bindings
+
+
+cdef extern from "suprema.h":
+    int SUPREMA_API_VERSION
+    ctypedef struct suprema_api:
+        int version
+        size_t size
+    # Filling the table in C lets the compiler check these functions against the header.
+    void fill_api "SUPREMA_FILL"(suprema_api, ...)
+
+cdef extern from *:
+    "#define SUPREMA_FILL(table, a, b, c) (table.rademacher = a, table.simulate = b, table.farthest_first = c)"
+
+cdef const abi.Kernels** kernels = <const abi.Kernels**>PyCapsule_GetPointer(bindings.in_use, "suprema.in_use")
+cdef double[2] COIN = [-1, 1]
+cdef Py_ssize_t LARGEST = 1LL << 40
+
+
+def seed_for(rng):
+    """The `seed` with which these functions repeat a Python call that is given `rng`."""
+    return draw_seed(rng)
+
+
+cdef inline bint counts(Py_ssize_t size) noexcept nogil:
+    return 1 <= size <= LARGEST
+
+
+cdef bint make_table(abi.Table* table, const void* values, int dtype, Py_ssize_t n_rows, Py_ssize_t n_columns,
+                     Py_ssize_t row_stride, Py_ssize_t column_stride) noexcept nogil:
+    table[0] = abi.Table(n_rows, n_columns, abi.Column(<const char*>values, row_stride, dtype, False), column_stride,
+                         NULL, NULL, NULL)
+    return values != NULL and FLOAT64 <= dtype <= UINT64 and counts(n_rows) and counts(n_columns)
+
+
+cdef int rademacher(const void* values, int dtype, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t row_stride,
+                    Py_ssize_t column_stride, const int8_t* signs, uint64_t seed, Py_ssize_t n_draws, int absolute,
+                    double* draws, int64_t* argmax) noexcept nogil:
+    cdef abi.Table table, given
+    cdef abi.Signs source = abi.Signs(seed, 0, n_draws, NULL, NULL)
+    cdef abi.Suprema out = abi.Suprema(absolute != 0, draws, argmax, NULL, NULL, False)
+    if not (make_table(&table, values, dtype, n_rows, n_columns, row_stride, column_stride) and counts(n_draws)
+            and draws != NULL and argmax != NULL):
+        return BAD_ARGUMENT
+    if make_table(&given, signs, INT8, n_draws, n_rows, n_rows, 1):
+        source.given = &given
+    return kernels[0].rademacher(&table, &source, &out, NULL)
+
+
+cdef bint all_within(const double* x, Py_ssize_t count, double low, double high) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(count if x != NULL else 0):
+        if not low <= x[k] <= high:
+            return False
+    return x != NULL or count == 0
+
+
+cdef bint all_rising(const double* x, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(1, count):
+        if not x[k - 1] < x[k]:
+            return False
+    return True
+
+
+cdef bint set_atoms(abi.Process* process, const double* values, const double* probabilities, Py_ssize_t count,
+                    double* cumulative) noexcept nogil:
+    cdef double mass = 0, mean = 0
+    cdef Py_ssize_t k
+    if not (all_within(values, count, -1e150, 1e150) and all_rising(values, count)
+            and all_within(probabilities, count, 0, 1)):
+        return False
+    for k in range(count):
+        mass, mean = mass + probabilities[k], mean + values[k] * probabilities[k]
+        process.variance += values[k] * values[k] * probabilities[k]
+        cumulative[k] = mass
+    for k in range(count):
+        cumulative[k] /= mass
+    process.atoms, process.n_atoms, process.shape = values, count, abi.PerStep(cumulative, 0)
+    return fabs(mass - 1) <= 1e-9 and fabs(mean) <= 1e-9 * sqrt(process.variance)
+
+
+cdef bint set_rule(abi.Process* process, const double* scale, Py_ssize_t count, Py_ssize_t n_steps) noexcept nogil:
+    cdef Py_ssize_t cuts = count // 2 if process.rule == SWITCHING else 0
+    if not (counts(count) and all_within(scale, cuts, -1e308, 1e308) and all_rising(scale, cuts)
+            and scale != NULL and all_within(scale + cuts, count - cuts, 0, 1e150)):
+        return False
+    process.scale, process.settings, process.n_thresholds = abi.PerStep(scale, count > 1), scale, cuts
+    if process.rule == FIXED:
+        return count == 1 or count == n_steps
+    return count % 2 == 1 if process.rule == SWITCHING else process.rule == GARCH and count == 4
+
+
+cdef int simulate(int law, const double* values, const double* probabilities, Py_ssize_t n_values, int rule,
+                  const double* scale, Py_ssize_t n_scale, const double* boundary, Py_ssize_t n_boundary,
+                  Py_ssize_t n_steps, uint64_t seed, Py_ssize_t first_path, Py_ssize_t n_paths, double* total,
+                  double* variance, double* maximum, int64_t* crossed_at, double* paths) noexcept nogil:
+    cdef abi.Process process
+    cdef abi.Paths out = abi.Paths(seed, first_path, n_paths, n_steps, total, variance, maximum, crossed_at, NULL, paths)
+    cdef int status = BAD_ARGUMENT
+    memset(&process, 0, sizeof(process))
+    process.law, process.rule = law, rule
+    n_values = n_values if law == DISCRETE else 1
+    if not (RADEMACHER <= law <= DISCRETE and counts(n_values) and counts(n_steps) and counts(n_paths)
+            and first_path >= 0 and total != NULL and variance != NULL and maximum != NULL and crossed_at != NULL
+            and set_rule(&process, scale, n_scale, n_steps) and n_boundary in (0, 1, n_steps)
+            and all_within(boundary, n_boundary, -INFINITY, INFINITY)):
+        return BAD_ARGUMENT
+    cdef double* levels = <double*>malloc(8 * (n_boundary + n_values))
+    if levels == NULL:
+        return NO_MEMORY
+    if law == RADEMACHER:
+        process.atoms, process.n_atoms = COIN, 2
+    if law != DISCRETE:
+        process.variance = 1.0 / 3 if law == UNIFORM else 1
+    if law != DISCRETE or set_atoms(&process, values, probabilities, n_values, levels + n_boundary):
+        if n_boundary:
+            memcpy(levels, boundary, 8 * n_boundary)
+            process.boundary = abi.PerStep(levels, n_boundary > 1)
+        if process.n_atoms:
+            lower_levels(process.atoms, process.n_atoms, scale + process.n_thresholds,
+                         0 if rule == GARCH else n_scale - process.n_thresholds, levels, n_boundary)
+        status = kernels[0].simulate(&process, &out, NULL)
+    free(levels)
+    return status
+
+
+cdef int farthest_first(const void* values, int dtype, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t row_stride,
+                        Py_ssize_t column_stride, Py_ssize_t start, Py_ssize_t max_centers, double radius,
+                        int64_t* order, double* radii, Py_ssize_t* n_centers, double* level_sum) noexcept nogil:
+    cdef abi.Table table
+    cdef int64_t first = start
+    if not (make_table(&table, values, dtype, n_rows, n_columns, row_stride, column_stride) and 0 <= start < n_columns
+            and <double>n_rows * n_columns <= LARGEST and max_centers >= 1 and radius >= 0 and order != NULL
+            and radii != NULL and n_centers != NULL):
+        return BAD_ARGUMENT
+    cdef double* distance = <double*>malloc(16 * n_columns)
+    if distance == NULL:
+        return NO_MEMORY
+    cdef abi.Net net = abi.Net(&first, 1, min(max_centers, n_columns), radius, order, radii,
+                               <int64_t*>(distance + n_columns), distance, NULL, NULL, 0)
+    cdef int status = kernels[0].traverse(&table, &net, NULL)
+    n_centers[0] = net.n_centers
+    if status == OK and level_sum != NULL:
+        level_sum[0] = kernels[0].level_sum(radii, net.n_centers, distance, n_columns) / sqrt(n_rows)
+        status = NO_MEMORY if level_sum[0] < 0 else OK if isfinite(level_sum[0]) else NOT_FINITE
+    free(distance)
+    return status
+
+
+cdef suprema_api table
+table.version, table.size = SUPREMA_API_VERSION, sizeof(suprema_api)
+fill_api(table, rademacher, simulate, farthest_first)
+api = PyCapsule_New(&table, "suprema.capi.api", NULL)

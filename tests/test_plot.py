@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+import suprema as sp
+from suprema.martingales import Normal
+
+NAME = r"_$\nonsense{$ <b>"
+
+
+@pytest.fixture
+def ax():
+    axes = Figure().subplots()
+    yield axes
+    axes.figure.draw_without_rendering()
+
+
+def test_few_intervals_are_named_and_ranked(ax):
+    bounds = sp.compare(pd.DataFrame({"low": [0, 0], NAME: [1, 1]}), 0.5, side="lower")
+    assert sp.plot.intervals(bounds, ax=ax) is ax
+    assert [label.get_text() for label in ax.get_yticklabels()] == [NAME, "low"]
+    assert_allclose(ax.collections[0].get_segments()[0][:, 0], [bounds.lower[1], 0.5])
+
+
+def test_many_intervals_are_a_band_that_hides_no_limit(ax, rng):
+    bounds = sp.simultaneous_bounds(rng.random((30, 20_000)))
+    heights = sp.plot.intervals(bounds, ax=ax).collections[0].get_paths()[0].vertices[:, 1]
+    assert (heights.min(), heights.max()) == (bounds.lower.min(), bounds.upper.max())
+    assert len(heights) < 5000
+
+
+def test_suprema_and_covering(ax, rng):
+    values = rng.random((20, 50))
+    result, net = sp.rademacher(values), sp.farthest_first(values)
+    assert sp.plot.suprema(result, bound=sp.chaining_bound(values), ax=ax).lines[0].get_xdata()[0] == result.mean
+    eps, counts = sp.plot.covering(net, ax=Figure().subplots()).lines[0].get_data()
+    assert_allclose(counts, net.covering_number(eps))
+
+
+def test_paths_and_tails(ax):
+    walks = sp.simulate(Normal(), 30, 50, boundary=4, keep_paths=True, rng=0)
+    assert sum(line.get_marker() == "o" for line in sp.plot.paths(walks, ax=ax).lines) == (walks.crossed_at > 0).sum()
+    t, shares = (
+        sp.plot.tails(walks, {"Azuma": sp.inequalities.Azuma(1, 30)}, ax=Figure().subplots()).lines[0].get_data()
+    )
+    assert_allclose(shares, (walks.total[:, None] >= t).mean(0))
+    with pytest.raises(ValueError, match="keep_paths"):
+        sp.plot.paths(sp.simulate(Normal(), 1, 1), ax=ax)
+    with pytest.raises(TypeError, match="takes a Bounds"):
+        sp.plot.intervals(walks)
+
+
+def test_margins(ax, rng):
+    bound = sp.margin_bound(rng.random(999), 0.01)
+    assert sp.plot.margins(bound, ax=ax).lines[1].get_ydata().min() == bound.value
+
+
+def test_sequence(ax):
+    result = sp.confidence_sequence(pd.DataFrame({NAME: np.repeat([0, 1], 200)}))
+    texts = [entry.get_text().strip() for entry in sp.plot.sequence(result, ax=ax).get_legend().get_texts()]
+    assert texts == [NAME, "no mean fits from here"]

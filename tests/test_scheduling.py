@@ -1,0 +1,210 @@
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import fields
+from functools import partial
+
+import numpy as np
+import pytest
+import scipy.sparse
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from scipy import stats
+
+import suprema as sp
+from suprema import reference
+from suprema._engine import products, schedule
+from suprema.complexity import Linear, Stumps
+from suprema.inequalities import Stitched
+from suprema.martingales import Garch, Normal
+
+pytestmark = pytest.mark.filterwarnings("ignore:Sending large graph")
+RNG = np.random.default_rng(0)
+WIDE, TALL = RNG.random((300, 1500))[:, RNG.integers(0, 700, 1500)], RNG.normal(size=(140_001, 11))
+CALLS = {
+    "wide": partial(sp.rademacher, WIDE, absolute=True, rng=0),
+    "tall": partial(sp.rademacher, TALL, n_draws=20, absolute=True, rng=0),
+    "tall, given signs": partial(sp.rademacher, TALL > 0, signs=reference.signs(3, len(TALL), 0)),
+    "tall, large integers": partial(sp.rademacher, (TALL[:, :2] * 2**58).astype(int), n_draws=2, rng=0),
+    "sparse": partial(sp.rademacher, scipy.sparse.csr_array(WIDE * (WIDE < 0.02)), rng=0),
+    "stumps": partial(sp.rademacher, Stumps(WIDE[:, :30]), rng=0),
+    "linear": partial(sp.rademacher, Linear(WIDE, norm=1), rng=0),
+    "bounds": partial(sp.simultaneous_bounds, WIDE, method="bootstrap", rng=0),
+    "deviation": partial(sp.uniform_deviation, WIDE, method="variance", rng=0),
+    "compare": partial(sp.compare, WIDE, 0.5, method="bootstrap", support=(-np.inf, np.inf), block_length=2, rng=0),
+    "sequence": partial(sp.confidence_sequence, WIDE[:, :20]),
+    "simulate": partial(
+        sp.simulate, Normal(), 90, 1001, scale=Garch(1, 0.1, 0.1), boundary=Stitched(1), keep_paths=True, rng=0
+    ),
+    "crossing": partial(sp.crossing_probability, Normal(), 20, 20, n_paths=600_000, rng=0),
+    "doob": partial(sp.doob, partial(np.max, axis=1), [stats.norm()] * 4, n_paths=9000, rng=0),
+}
+
+
+def assert_same(a, b):
+    for field in fields(a):
+        assert_array_equal(getattr(a, field.name), getattr(b, field.name))
+
+
+def processes():
+    return ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local,
+        Client(local) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module", params=["processes", "dask"])
+def executor(request):
+    if request.param == "dask":
+        yield request.getfixturevalue("cluster")
+    else:
+        with processes() as pool:
+            yield pool
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_executors_give_the_local_bits(executor, name):
+    assert_same(CALLS[name](executor=executor), CALLS[name]())
+
+
+def test_errors_come_back_from_an_executor(executor):
+    for values in WIDE.copy(), TALL.copy():
+        values[200, 9] = np.nan
+        with pytest.raises(ValueError, match="row 200, column 9"):
+            sp.rademacher(values, n_draws=8, executor=executor)
+
+
+def dies_once(marker, parent, step, total, variance):
+    if step == 5 and os.getpid() != parent and not marker.exists():
+        marker.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return 1 / (1 + abs(total))
+
+
+def test_a_worker_killed_midway(cluster, tmp_path):
+    def run(name, executor):
+        return sp.simulate(
+            Normal(), 9, 5000, scale=partial(dies_once, tmp_path / name, os.getpid()), rng=0, executor=executor
+        )
+
+    local = run("local", None)
+    cluster.run(sys.path.append, os.path.dirname(__file__))
+    assert_same(run("dask", cluster.get_executor()), local)
+    with processes() as pool, pytest.warns(UserWarning, match="finishing on this machine"):
+        assert_same(run("pool", pool), local)
+    assert {path.name for path in tmp_path.iterdir()} == {"dask", "pool"}
+
+
+@pytest.mark.parametrize("values", [WIDE, TALL])
+def test_each_part_of_the_table_travels_once(values, monkeypatch):
+    sent = []
+
+    class Counting(ThreadPoolExecutor):
+        def submit(self, runner, function, table, *rest):
+            sent.append(table.data.size)
+            return super().submit(runner, function, table, *rest)
+
+    monkeypatch.setattr(schedule, "IN_FLIGHT_BYTES", 1)
+    with Counting(2) as pool:
+        assert_same(
+            sp.rademacher(values, n_draws=3000, rng=0, executor=pool), sp.rademacher(values, n_draws=3000, rng=0)
+        )
+    assert len(sent) > 3
+    assert sum(sent) == values.size
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32, bool, int])
+def test_a_large_file_is_read_in_order_once_per_sweep(tmp_path, rng, monkeypatch, dtype):
+    values = (rng.normal(size=(45_000, 70)) * 2).astype(dtype)
+    values[9000:30_000] = values[9000:30_000] > 0
+    np.save(tmp_path / "table.npy", values)
+    expected, mapped, reads = (
+        sp.rademacher(values, n_draws=1030, rng=0),
+        np.load(tmp_path / "table.npy", mmap_mode="r"),
+        [],
+    )
+
+    def spy(table, *rest, kernel=products._in_place):
+        reads.append((table.data.ctypes.data - mapped.ctypes.data, table.n_bytes))
+        return kernel(table, *rest)
+
+    monkeypatch.setattr(products, "STREAMED_FILE", 2**20)
+    monkeypatch.setattr(products, "BAND_BYTES", 2**19)
+    monkeypatch.setattr(products, "_in_place", spy)
+    assert_same(sp.rademacher(mapped, n_draws=1030, rng=0), expected)
+    starts, sizes = np.array(reads).T
+    assert_array_equal(starts, (sizes.cumsum() - sizes) % values.nbytes)
+    assert (sizes.sum(), sizes.max() <= 2**19) == (2 * values.nbytes, True)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_progress_bar_finishes(name, capsys):
+    assert_same(CALLS[name](progress=True), CALLS[name]())
+    assert "100%" in capsys.readouterr().err
+
+
+def test_a_missing_extra_names_its_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tqdm.auto", None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[progress\]"'):
+        sp.rademacher([1], progress=True)
+
+
+def test_several_python_threads_at_once():
+    with ThreadPoolExecutor(6) as pool:
+        for name, found in [(name, pool.submit(call)) for name, call in [*CALLS.items()] * 2]:
+            assert_same(found.result(), CALLS[name]())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_after_fork():
+    call = partial(sp.simulate, Normal(), 1000, 20_000, rng=0, workers=2)
+    expected = call()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_same(pool.apply_async(call).get(120), expected)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize(
+    "endless",
+    [
+        partial(sp.rademacher, np.broadcast_to(0.5, (10**11, 300))),
+        partial(sp.simultaneous_bounds, np.broadcast_to(0.5, (10**11, 300)), method="union"),
+        partial(sp.simulate, Normal(), 10**13, 40),
+    ],
+)
+def test_ctrl_c_ends_a_job_that_would_take_days(endless, workers):
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        endless(workers=workers)
+
+
+def test_large_input_is_not_copied(rng):
+    values = np.asfortranarray(rng.random((4000, 1000), np.float32))
+    tracemalloc.start()
+    for call in sp.rademacher, sp.simultaneous_bounds, partial(sp.best_set, higher_is_better=True):
+        call(values)
+    assert tracemalloc.get_traced_memory()[1] < values.nbytes / 4
+    tracemalloc.stop()
+
+
+def test_import_loads_numpy_alone():
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", "import suprema, sys; print(*sys.modules)"], text=True
+    ).split()
+    assert not {"scipy", "pandas", "sklearn", "matplotlib", "tqdm", "concurrent"} & set(loaded)
+
+
+def test_default_workers_obey_omp_num_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert schedule.default_workers() == 1
