@@ -20,7 +20,7 @@ CHECKED = os.environ.get("SUPREMA_CHECKED") == "1"
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
 # Without contraction every instruction set rounds alike.
 FLAGS = ["-O1" if CHECKED else "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
-FLAGS += ["-fno-strict-aliasing", "-Wno-unused-but-set-variable"]  # the second for fused functions
+FLAGS += ["-fno-strict-aliasing", "-Wno-unused"]  # fused functions leave unused variants
 
 
 def extension(name: str, source: str, flags: list[str]) -> list[Extension]:

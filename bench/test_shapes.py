@@ -90,8 +90,7 @@ def test_bounds(race, rng, tmp_path, name):
     values = TABLES[name](rng, tmp_path)
     matrix = for_numpy(values)
     support = (0, float(max(1, matrix.max())))
-    spread = (lambda: matrix.power(2).mean(0)) if scipy.sparse.issparse(matrix) else (lambda: matrix.var(0))
-    rivals = {"mean and var": lambda: (matrix.mean(0), spread())}
+    rivals = rival(matrix, lambda: reference.union_bounds(matrix, 0.05, support[1], "bool" in name))
     race(f"simultaneous_bounds, {name}", lambda: sp.simultaneous_bounds(values, support=support, workers=1), rivals)
 
 

@@ -4,6 +4,7 @@ cdef struct Bits:
     u64v* packed
     Py_ssize_t n_vectors        # per column
     int64_t* ones               # per column; two columns differ in at least the difference of these
+    uint64_t* short_columns     # per column, if one word holds it
     int64_t* nearest            # per column, the count to its nearest centre
 
 
@@ -37,7 +38,10 @@ cdef int pack_bits(void* job, Py_ssize_t task, int worker) noexcept nogil:
             word = splat_u64(0)
             for k in range(8):
                 word |= (<u64v*>columns)[8 * j + k] << k
-            bits.packed[(first + j) * bits.n_vectors + v] = word
+            if space.n <= 64:
+                bits.short_columns[first + j] = sum_u64(word << ((<u64v*>LANE_INDEX)[0] * (8 // LANES64)))
+            else:
+                bits.packed[(first + j) * bits.n_vectors + v] = word
             bits.ones[first + j] += sum_u64(total_counts(count_bits(word)))
         if stopped(space.team, worker, 0):
             return STOPPED
@@ -52,7 +56,8 @@ cdef int make_bits(Space* space, Arena* arena) noexcept nogil:
         return DECLINED
     space.bits = <Bits*>take(arena, sizeof(Bits))
     cdef Bits bits = Bits(<u64v*>take(arena, space.m * n_vectors * VECTOR), n_vectors,
-                          <int64_t*>take(arena, 8 * space.m), <int64_t*>take(arena, 8 * space.m))
+                          <int64_t*>take(arena, 8 * space.m), <uint64_t*>take(arena, 8 * space.m),
+                          <int64_t*>take(arena, 8 * space.m))
     if arena.failed:
         return NO_MEMORY
     space.bits[0] = bits
@@ -66,10 +71,19 @@ cdef void update_bits(Space* space, const int64_t* columns, Py_ssize_t count) no
     cdef const int64_t* order = space.net.order
     cdef Py_ssize_t k, column, rank, best_rank
     cdef int64_t best, found
+    cdef uint64_t[BATCH] centres
+    for rank in range(space.flushed, space.net.n_centers if space.n <= 64 else 0):
+        centres[rank - space.flushed] = bits.short_columns[order[rank]]
     for k in range(count):
         column, best_rank = columns[k], -1
         best = bits.nearest[column]
-        for rank in range(space.seen[column], space.net.n_centers):
+        if space.n <= 64:
+            found = best << 32      # the count, then the rank, so that one minimum finds both
+            for rank in range(space.seen[column], space.net.n_centers):
+                found = min(found, <int64_t>bit_count(bits.short_columns[column] ^ centres[rank - space.flushed]) << 32 | rank)
+            if found >> 32 < best:
+                best, best_rank = found >> 32, found & 0xFFFFFFFFLL
+        for rank in range(space.seen[column], space.net.n_centers if space.n > 64 else 0):
             if llabs(bits.ones[column] - bits.ones[order[rank]]) < best:
                 found = count_differences(bits.packed + column * bits.n_vectors,
                                           bits.packed + order[rank] * bits.n_vectors, bits.n_vectors)

@@ -12,6 +12,12 @@ cdef extern from "cpu.h" nogil:
     int prefer_huge_pages(void*, size_t)
 
 
+# A tag whose size tells a loop, when it is compiled, how many things to work on side by side.
+ctypedef fused bundle:
+    int8_t
+    int32_t
+
+
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     return (a + b - 1) // b
 

@@ -23,7 +23,8 @@ cdef struct Space:
     int64_t* seen
     int64_t* rank               # per column, the place in `order` of its nearest centre
     Py_ssize_t flushed          # every open column has met this many
-    double* copy                # or NULL
+    double* copy                # contiguous columns, or NULL; likewise the next
+    float* narrow_copy
     double* pairs               # ALL_PAIRS
     Sketches* sketches
     Bits* bits
@@ -37,7 +38,14 @@ cdef inline void meet(Space* space, Py_ssize_t column, Py_ssize_t rank, double d
         nearest[0], space.rank[column] = distance, rank
 
 
-cdef double square_distance(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
+cdef inline f64v as_doubles(const real* entries) noexcept nogil:
+    if real is float:
+        return f32_to_f64(entries)
+    else:
+        return (<const f64v*>entries)[0]
+
+
+cdef double square_distance(const real* a, const real* b, Py_ssize_t count) noexcept nogil:
     """Row i adds to running sum i mod 32, whatever the vector width."""
     cdef f64v[16] sums
     cdef f64v gap
@@ -47,10 +55,10 @@ cdef double square_distance(const double* a, const double* b, Py_ssize_t count) 
         sums[k] = splat_f64(0)
     for i in range(count // 32):
         for k in range(32 // LANES64):
-            gap = (<const f64v*>(a + 32 * i))[k] - (<const f64v*>(b + 32 * i))[k]
+            gap = as_doubles(a + 32 * i + k * LANES64) - as_doubles(b + 32 * i + k * LANES64)
             sums[k] += gap * gap
     for i in range(count // 32 * 32, count):
-        rest += (a[i] - b[i]) * (a[i] - b[i])
+        rest += (<double>a[i] - b[i]) * (<double>a[i] - b[i])
     for k in range(8 // LANES64):
         sums[k] = (sums[k] + sums[k + 8 // LANES64]) + (sums[k + 16 // LANES64] + sums[k + 24 // LANES64])
     return sum_eight(sums) + rest
@@ -94,6 +102,12 @@ cdef double exact_distance(const Space* space, Py_ssize_t first, Py_ssize_t seco
     cdef const double* b
     cdef Py_ssize_t k, i, count, careful
     cdef double total = 0
+    if space.narrow_copy != NULL:       # whose squares are always ordinary, or 0
+        for k in range(ceil_div(space.n, STRETCH)):
+            total += square_distance(space.narrow_copy + first * space.pitch + k * STRETCH,
+                                     space.narrow_copy + second * space.pitch + k * STRETCH,
+                                     min(STRETCH, space.n - k * STRETCH))
+        return sqrt(total / space.n)
     for careful in range(2):
         for k in range(ceil_div(space.n, STRETCH)):
             count = min(STRETCH, space.n - k * STRETCH)

@@ -126,37 +126,6 @@ cdef int offer_panel(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noex
     return OK
 
 
-cdef int sum_binary(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexcept nogil:
-    """Sum a panel in byte lanes into `part`, if it holds only 0 and 1."""
-    cdef Py_ssize_t pitch = bench.draws.pitch, n_strips = ceil_div(n_columns, VECTOR)
-    cdef Py_ssize_t block, n_rows, strip, draw, k, n_narrow = ceil_div(n_columns, LANES64)
-    cdef int8_t* tile = <int8_t*>bench.tile
-    cdef const uint8_t* words
-    bench.reader.block = 0
-    for block in range(ceil_div(bench.table.n_rows, BLOCK)):
-        n_rows = min(BLOCK, bench.table.n_rows - block * BLOCK)
-        if read_tile(bench.table, block * BLOCK, n_rows, column, n_columns, tile, n_strips * VECTOR):
-            return DECLINED
-        if block == 0:
-            plan_lookahead(bench.ahead, bench.table, column, n_columns, n_strips * pitch // 8)
-        if block % STAGE == 0:
-            memset(bench.counts, 0, n_strips * pitch * VECTOR * 2)
-        words = next_signs(&bench.reader)
-        next_block(bench.ahead)
-        for strip in range(n_strips):
-            add_strip(<i8v*>tile + strip, n_strips * VECTOR, words, pitch, NULL,
-                      bench.counts + strip * pitch * VECTOR, bench.ahead)
-        if ends_stage(bench, block):
-            for k in range(n_narrow):
-                for draw in range(pitch):
-                    (<f64v*>bench.part)[k * pitch + draw] = i16_to_f64(
-                        bench.counts + (k // 8 * pitch + draw) * VECTOR + k % 8 * LANES64)
-            close_stage(bench, block, n_narrow * pitch * LANES64)
-        if stopped(bench.team, bench.worker, n_rows * n_columns * bench.draws.count):
-            return STOPPED
-    return OK
-
-
 cdef int sum_dense(Bench* bench, const Table* table, Py_ssize_t column, Py_ssize_t n_columns,
                    bint report) noexcept nogil:
     """Sum a panel in float64 lanes into `part`."""
@@ -180,7 +149,7 @@ cdef int sum_dense(Bench* bench, const Table* table, Py_ssize_t column, Py_ssize
             for k in range(BLOCK * step):
                 bench.tile[k] *= bench.scale
         words = next_signs(&bench.reader)
-        next_block(bench.ahead)
+        look_from(bench.ahead, block + 1)
         for strip in range(n_strips):
             add_strip(<const f64v*>tile + strip, step * 8, words, pitch, NULL,
                       bench.part + strip * pitch * LANES64, bench.ahead)

@@ -6,11 +6,6 @@ cdef enum:
     BUNDLE = 4          # vectors that run side by side, to hide latency
     FEW_ATOMS = 16
 
-# A tag whose size is the number of vectors in a bundle: 1 when paths are few, or BUNDLE.
-ctypedef fused bundle:
-    int8_t
-    int32_t
-
 
 cdef inline f64v one_to_two(u64v word) noexcept nogil:
     return <f64v>((word >> 12) | 0x3FF0000000000000ULL)
@@ -39,24 +34,35 @@ cdef double[8] SINE = [-1.0 / 1307674368000, 1.0 / 6227020800, -1.0 / 39916800, 
                        1.0 / 120, -1.0 / 6, 1.0]
 
 
-cdef inline void normal_pair(u64v radial, u64v angular, f64v* first, f64v* second) noexcept nogil:
-    """Box and Muller's transform. The radius takes 74 bits, so it reaches 10.2.
+cdef inline void normal_pairs(f64v* words, Py_ssize_t n_pairs, Py_ssize_t width) noexcept nogil:
+    """Box and Muller's transform, of two steps' words at a time. The radius takes 74 bits, so it reaches 10.2.
 
     The angle lies within pi / 4 of zero; one bit swaps the pair and one negates it, which covers the circle.
+    Short loops let the processor overlap the long chains of each.
     """
-    cdef f64v rest = small_integer(((radial & 0xFFF) << 11) | ((angular >> 1) & 0x7FE) | 1)
-    cdef f64v uniform = (one_to_two(radial) - splat_f64(1)) + rest * splat_f64(2.6469779601696886e-23)    # 2^-75
-    cdef f64v square_radius = logarithm(uniform) * splat_f64(-2)
-    cdef f64v angle = (one_to_two(angular) - splat_f64(1.5)) * splat_f64(1.5707963267948966)
-    cdef f64v square = angle * angle, sine = splat_f64(SINE[0])
-    cdef int k
-    for k in range(1, 8):
-        sine = sine * square + splat_f64(SINE[k])
-    sine = sine * angle
-    cdef u64v a = <u64v>sqrt_f64(square_radius * (splat_f64(1) - sine * sine)) ^ (angular << 63)
-    cdef u64v b = <u64v>(sqrt_f64(square_radius) * sine)
-    cdef u64v swap = (a ^ b) & -((angular >> 1) & 1)
-    first[0], second[0] = <f64v>(a ^ swap), <f64v>(b ^ swap)
+    cdef f64v[CHUNK * BUNDLE] sines
+    cdef u64v radial, angular, a, b, swap
+    cdef f64v rest, angle, square, sine
+    cdef Py_ssize_t t, v, k
+    for t in range(n_pairs):
+        for v in range(2 * t * width, (2 * t + 1) * width):
+            radial, angular = <u64v>words[v], <u64v>words[v + width]
+            rest = small_integer(((radial & 0xFFF) << 11) | ((angular >> 1) & 0x7FE) | 1)
+            words[v] = logarithm((one_to_two(radial) - splat_f64(1)) + rest * splat_f64(2.0 ** -75)) * splat_f64(-2)
+    for t in range(n_pairs):
+        for v in range(2 * t * width, (2 * t + 1) * width):
+            angle = (one_to_two(<u64v>words[v + width]) - splat_f64(1.5)) * splat_f64(1.5707963267948966)
+            square, sine = angle * angle, splat_f64(SINE[0])
+            for k in range(1, 8):
+                sine = sine * square + splat_f64(SINE[k])
+            sines[v], words[v] = sine * angle, sqrt_f64(words[v])
+    for t in range(n_pairs):
+        for v in range(2 * t * width, (2 * t + 1) * width):
+            angular = <u64v>words[v + width]
+            a = <u64v>(words[v] * sqrt_f64(splat_f64(1) - sines[v] * sines[v])) ^ (angular << 63)
+            b = <u64v>(words[v] * sines[v])
+            swap = (a ^ b) & -((angular >> 1) & 1)
+            words[v], words[v + width] = <f64v>(a ^ swap), <f64v>(b ^ swap)
 
 
 cdef void choose_atoms(const Process* process, const double* cumulative, f64v* uniforms,
@@ -117,9 +123,7 @@ cdef void draw_chunk(const Process* process, Streams* streams, Py_ssize_t step, 
     for v in range(width):
         streams[v] = state[v]
     if law == NORMAL:
-        for t in range((n_steps + 1) >> 1):
-            for v in range(2 * t * width, (2 * t + 1) * width):
-                normal_pair(<u64v>out[v], <u64v>out[v + width], out + v, out + v + width)
+        normal_pairs(out, (n_steps + 1) >> 1, width)
         for t in range(n_steps if shape != NULL else 0):
             for v in range(width):
                 out[t * width + v] += splat_f64(shape[t * stride])

@@ -23,7 +23,7 @@ cdef double kl_shrink(double p, double rest, double c) noexcept nogil:
         if not 0 < step < -z:
             break
         z += step
-        if step < -1e-8 * z:
+        if step < -1e-6 * z:
             break
     return z * (1 + 1e-13) - 4e-16 * rest
 
@@ -169,3 +169,15 @@ cdef double ternary_lower(const double* x) noexcept nogil:
             break
         mu += excess / bet * (1 - 1e-4)
     return safe - 1
+
+
+def scale_limits(const double[::1] total not None, const double[::1] n not None, const double[::1] of_rest,
+                 const double[::1] of_x, double low, double high, double[:, ::1] out not None):
+    """Fill rows of means, lower and upper limits, from upper limits for 1 - x and for x; None is no limit."""
+    cdef double mean, width = high - low
+    cdef double margin = 4e-16 * max(fabs(low), fabs(high))     # covers the rounding of these lines
+    cdef Py_ssize_t j
+    for j in range(total.shape[0]):
+        out[0, j] = mean = min(low + width * (total[j] / n[j]), high)
+        out[1, j] = low if of_rest is None else min(max(high - (width * of_rest[j] + margin), low), mean)
+        out[2, j] = high if of_x is None else max(min(low + (width * of_x[j] + margin), high), mean)

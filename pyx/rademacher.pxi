@@ -87,7 +87,8 @@ cdef void open_bench(Bench* bench, const Problem* problem, const Draws* draws, A
     bench.absolute, bench.add, bench.scale = problem.out.absolute, problem.out.add, problem.scale
     open_reader(&bench.reader, draws, arena)
     bench.ahead = <Lookahead*>take(arena, sizeof(Lookahead))
-    bench.tile = <double*>take(arena, 8 * BLOCK * (STAGE if problem.route == SPARSE else PANEL))
+    # Room for a tile, or for a stage of a sparse column, or for the bands of `estimate_by_columns`.
+    bench.tile = <double*>take(arena, 8 * BLOCK * (PANEL if problem.route == DENSE else 336))
     bench.part = <double*>take(arena, 8 * max(size, 3 * round_up(pitch, SPARSE_DRAWS)))
     bench.counts = <int16_t*>take(arena, 2 * size)
     if several_stages(problem.table):
@@ -107,7 +108,8 @@ cdef int open_screen(Sweep* sweep, Arena* arena) noexcept nogil:
     cdef Py_ssize_t n_panels = min(SLAB, ceil_div(problem.table.n_columns, PANEL))
     cdef Table centre = Table(problem.table.n_rows, 1, Column(<char*>problem.centre, 8, FLOAT64, False), 0,
                               NULL, NULL, NULL)
-    sweep.centre = Centre(problem.centre, <double*>take(arena, 8 * pitch), 2e-13 * problem.centre_size)
+    sweep.centre = Centre(problem.centre, <double*>take(arena, 8 * pitch), problem.centre_size,
+                          2e-13 * problem.centre_size)
     sweep.floors = <double*>take(arena, 8 * pitch * problem.width)
     sweep.shortlists = <Shortlist*>take(arena, n_panels * sizeof(Shortlist))
     cdef Candidate* entries = <Candidate*>take(arena, n_panels * capacity * sizeof(Candidate))
@@ -202,7 +204,7 @@ cdef bint suits_sparse_route(const Table* table) noexcept nogil:
         return False
     if is_integer(table.first.dtype) and ITEMSIZE[table.first.dtype] >= 4:
         for k in range(table.indptr[table.n_columns]):
-            if fabs(read_any(&table.first, table.first.data + k * table.first.stride)) * table.n_rows > 9e15:
+            if fabs(<double>read_integer(&table.first, table.first.data + k * table.first.stride)) * table.n_rows > 9e15:
                 return False
     return True
 

@@ -9,6 +9,7 @@
 cdef struct Centre:
     double* rows            # per row, padded with zeros to whole blocks
     double* sums            # their signed sum, per draw
+    double size             # the sum of their absolute values
     double slack            # covers float64 rounding in those sums and in the exact ones
 
 
@@ -74,45 +75,67 @@ cdef inline void quantise(const real* tile, Py_ssize_t step, const double* centr
         units[half] = size[half] * splat_f32(1.0 / 65536)
 
 
+cdef inline void estimate_strip(Bench* bench, const real* tile, Py_ssize_t step, const double* centre,
+                                const uint8_t* words, const float* signs, Py_ssize_t strip,
+                                float* errors) noexcept nogil:
+    cdef Py_ssize_t pitch = bench.draws.pitch, n_blocks = ceil_div(bench.table.n_rows, BLOCK)
+    cdef f32v* sums = <f32v*>bench.part + 2 * strip * pitch
+    cdef u32v[BLOCK] rounded
+    cdef f32v[2] units
+    if pitch <= FEW_DRAWS:
+        look_ahead(bench.ahead)
+        multiply_block(tile, step, centre, signs, bench.draws.count, sums, <f32v*>errors + 2 * strip, n_blocks)
+        return
+    # A float32 operation on a block's sum errs by at most 32767 * 2^-24 < 0.002 units. There are under 20
+    # of them, and one more for each block that is added afterwards. Summing the errors rounds too.
+    quantise(tile, step, centre, rounded, units, <f32v*>errors + 2 * strip, 0.1 + 0.0025 * n_blocks)
+    add_strip(<i16v*>rounded, VECTOR, words, pitch, units, sums, bench.ahead)
+
+
+cdef int estimate_by_blocks(Bench* bench, const Centre* centre, Py_ssize_t column, Py_ssize_t n_columns,
+                            float* errors) noexcept nogil:
+    cdef const Table* table = bench.table
+    cdef Py_ssize_t pitch = bench.draws.pitch, n_strips = ceil_div(n_columns, LANES16)
+    cdef Py_ssize_t block, n_rows, strip, step, row, first, width
+    cdef bint floats = by_rows(table) and table.column_stride == 4 and plain_floats(&table.first)
+    cdef float[FEW_DRAWS * 2 * BLOCK] signs
+    cdef const double* tile
+    cdef const uint8_t* words
+    plan_lookahead(bench.ahead, table, column, n_columns, n_strips * (pitch // 8 if pitch > FEW_DRAWS else 1))
+    for block in range(ceil_div(table.n_rows, BLOCK)):
+        row, n_rows = block * BLOCK, min(BLOCK, table.n_rows - block * BLOCK)
+        words = next_signs(&bench.reader)
+        if pitch <= FEW_DRAWS:
+            write_signs(words, pitch, round_up(bench.draws.count, 4), &signs[0], 2 * BLOCK)
+        look_from(bench.ahead, block + 1)
+        for strip in range(n_strips):
+            first, width, step = column + strip * LANES16, min(LANES16, n_columns - strip * LANES16), LANES16
+            if floats and n_rows == BLOCK and width == LANES16:
+                step = table.first.stride // 4
+                estimate_strip(bench, <const float*>table.first.data + row * step + first, step, centre.rows + row,
+                               words, signs, strip, errors)
+            else:
+                tile = view_tile(table, row, n_rows, first, width, bench.tile, &step)
+                estimate_strip(bench, tile, step, centre.rows + row, words, signs, strip, errors)
+        if stopped(bench.team, bench.worker, n_rows * n_columns * bench.draws.count):
+            return STOPPED
+    return OK
+
+
 cdef int screen(Bench* bench, const Centre* centre, Py_ssize_t column, Py_ssize_t n_columns, double* floor,
                 Shortlist* shortlist) noexcept nogil:
     """List the pairs whose sums may reach `floor`, a lower bound per draw that this raises."""
-    cdef const Table* table = bench.table
-    cdef Py_ssize_t pitch = bench.draws.pitch, n_strips = ceil_div(n_columns, LANES16)
-    cdef Py_ssize_t block, n_rows, strip, step, row, first, width, n_blocks = ceil_div(table.n_rows, BLOCK)
-    cdef bint floats = by_rows(table) and table.column_stride == 4 and plain_floats(&table.first)
     cdef float[PANEL] errors
-    cdef u32v[BLOCK] rounded
-    cdef f32v[2] units
-    cdef const double* tile
-    cdef const uint8_t* words
-    # A float32 operation on a block's sum errs by at most 32767 * 2^-24 < 0.002 units. There are under 20
-    # of them, and one more for each block that is added afterwards. Summing the errors rounds too.
-    cdef float rounding = 0.1 + 0.0025 * n_blocks
+    cdef int status
     bench.reader.block = 0
-    plan_lookahead(bench.ahead, table, column, n_columns, n_strips * pitch // 8)
     memset(errors, 0, sizeof(errors))
-    memset(bench.part, 0, n_strips * pitch * 2 * VECTOR)
-    for block in range(n_blocks):
-        n_rows = min(BLOCK, table.n_rows - block * BLOCK)
-        words = next_signs(&bench.reader)
-        next_block(bench.ahead)
-        for strip in range(n_strips):
-            row, first, width = block * BLOCK, column + strip * LANES16, min(LANES16, n_columns - strip * LANES16)
-            if floats and n_rows == BLOCK and width == LANES16:
-                step = table.first.stride // 4
-                quantise(<const float*>table.first.data + row * step + first, step, centre.rows + row, rounded,
-                         units, <f32v*>errors + 2 * strip, rounding)
-            else:
-                step = LANES16
-                tile = view_tile(table, row, n_rows, first, width, bench.tile, &step)
-                quantise(tile, step, centre.rows + row, rounded, units, <f32v*>errors + 2 * strip, rounding)
-            add_strip(<i16v*>rounded, VECTOR, words, pitch, units, <f32v*>bench.part + 2 * strip * pitch,
-                      bench.ahead)
-        if stopped(bench.team, bench.worker, n_rows * n_columns * bench.draws.count):
-            return STOPPED
+    memset(bench.part, 0, round_up(n_columns, LANES16) * bench.draws.pitch * 4)
+    if bench.draws.pitch <= FEW_DRAWS and not by_rows(bench.table):
+        status = estimate_by_columns(bench, centre, column, n_columns, errors)
+    else:
+        status = estimate_by_blocks(bench, centre, column, n_columns, errors)
     shortlist.count = list_candidates(bench, centre, n_columns, errors, floor, shortlist)
-    return OK
+    return status
 
 
 cdef Py_ssize_t list_candidates(Bench* bench, const Centre* centre, Py_ssize_t n_columns, float* errors,

@@ -40,6 +40,7 @@ typedef __int128 int128;
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 #define aligned64(address) ((char *)(((uintptr_t)(address) + 63) & ~(uintptr_t)63))
 #define bit_count(bits) __builtin_popcountll(bits)
+#define swap_bytes(word) __builtin_bswap64(word)
 #define lowest_bit(bits) __builtin_ctzll(bits)
 
 /* Subtracting zero keeps every value, -0.0 too, so these compile to one broadcast. */
@@ -52,6 +53,13 @@ typedef __int128 int128;
 #define abs_f32(x) ((f32v)((u32v)(x) & 0x7FFFFFFFu))
 #define bytes_at_least(a, b) ((u64v)((u8v)(a) >= (u8v)(b)))
 #define add_bytes(a, b) ((u64v)((u8v)(a) + (u8v)(b)))
+#if VECTOR == 64 /* GCC would convert each half apart */
+#define f32_to_f64(x) ((f64v)_mm512_cvtps_pd(_mm256_loadu_ps(x)))
+#elif VECTOR == 32
+#define f32_to_f64(x) ((f64v)_mm256_cvtps_pd(_mm_loadu_ps(x)))
+#else
+#define f32_to_f64(x) __builtin_convertvector(*(const f32h *)(x), f64v)
+#endif
 #define int_to_f32(x) __builtin_convertvector((i32v)(x), f32v)
 
 #if VECTOR == 64
@@ -220,6 +228,14 @@ PRIMITIVE u64v count_bits(u64v x) {
     return (x + (x >> 4)) & 0x0F0F0F0F0F0F0F0Fu;
 #endif
 }
+
+#if defined(__AVX512VPOPCNTDQ__)
+enum { COUNTS_BITS = 1 };
+#define count_bits_u32(x) ((u32v)_mm512_popcnt_epi32((__m512i)(x)))
+#else
+enum { COUNTS_BITS = 0 };
+#define count_bits_u32(x) (x) /* never reached */
+#endif
 
 PRIMITIVE u64v total_counts(u64v x) {
 #if defined(__AVX512VPOPCNTDQ__)

@@ -5,7 +5,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     enum:
-        VECTOR, LANES64, LANES32, LANES16
+        VECTOR, LANES64, LANES32, LANES16, COUNTS_BITS
 
     ctypedef double f64v
     ctypedef float f32v
@@ -64,3 +64,6 @@ cdef extern from "simd.h" nogil:
     u64v min_bytes(u64v, u64v)
     i8v bytes_from_bits(uint64_t)
     u64v add_bytes(u64v, u64v)
+    u32v count_bits_u32(u32v)
+    f64v f32_to_f64(const float*)
+    uint64_t swap_bytes(uint64_t)

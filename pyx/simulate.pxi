@@ -3,6 +3,7 @@
 cdef enum:
     TASK_STEPS = 1 << 20        # paths times steps
     CALLBACK_PATHS = 8192
+    DRAW_PITCH = (CHUNK + 1) * BUNDLE      # a power of two would put every bundle in the same cache sets
 
 
 cdef struct Simulation:
@@ -108,7 +109,7 @@ cdef int run_paths_by_callback(void* data, Py_ssize_t task, int worker) noexcept
     cdef Py_ssize_t k, v, step, n_lanes = BUNDLE * LANES64, n_bundles = ceil_div(count, n_lanes)
     cdef Arena arena = new_arena()
     cdef Walkers* walkers = <Walkers*>take(&arena, n_bundles * sizeof(Walkers))
-    cdef f64v* draws = <f64v*>take(&arena, n_bundles * CHUNK * BUNDLE * VECTOR)
+    cdef f64v* draws = <f64v*>take(&arena, n_bundles * DRAW_PITCH * VECTOR)
     cdef f64v* total = <f64v*>take(&arena, 3 * n_bundles * BUNDLE * VECTOR)
     cdef int status = OK
     cdef bint good = True
@@ -129,9 +130,9 @@ cdef int run_paths_by_callback(void* data, Py_ssize_t task, int worker) noexcept
         for k in range(n_bundles):
             if step % CHUNK == 0:
                 draw_chunk(process, walkers[k].streams, step, min(CHUNK, job.paths.n_steps - step),
-                           draws + k * CHUNK * BUNDLE, <int32_t>0)
+                           draws + k * DRAW_PITCH, <int32_t>0)
             memcpy(walkers[k].memory, scales + k * BUNDLE, BUNDLE * VECTOR)
-            advance(job, walkers + k, first + k * n_lanes, step, 1, draws + (k * CHUNK + step % CHUNK) * BUNDLE,
+            advance(job, walkers + k, first + k * n_lanes, step, 1, draws + k * DRAW_PITCH + step % CHUNK * BUNDLE,
                     worker, <int32_t>0)
             for v in range(BUNDLE):
                 total[k * BUNDLE + v] = walkers[k].total[v]

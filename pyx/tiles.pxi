@@ -1,149 +1,5 @@
 # Reading a rectangle of any table, as float64 or as 0/1 bytes.
 
-cdef enum:
-    BLOCK = 80      # most rows in a tile
-    PANEL = 128     # most columns in a tile
-
-ctypedef fused stored:
-    double
-    float
-    int8_t
-    uint8_t
-    int16_t
-    uint16_t
-    int32_t
-    uint32_t
-    int64_t
-    uint64_t
-
-ctypedef fused real:
-    double
-    float
-
-ctypedef fused cell:
-    double
-    int8_t
-
-cdef int[13] ITEMSIZE = [8, 4, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, sizeof(long double)]
-
-
-cdef inline Column column_of(const Table* table, Py_ssize_t column) noexcept nogil:
-    if table.columns != NULL:
-        return table.columns[column]
-    cdef Column found = table.first
-    found.data += column * table.column_stride
-    return found
-
-
-cdef inline void native_bytes(const Column* source, const char* place, char* out) noexcept nogil:
-    cdef int k, size = min(16, ITEMSIZE[source.dtype])
-    for k in range(size):
-        out[k] = place[size - 1 - k if source.swapped else k]
-
-
-cdef inline bint is_integer(int dtype) noexcept nogil:
-    return BOOL <= dtype <= UINT64
-
-
-cdef int128 read_integer(const Column* source, const char* place) noexcept nogil:
-    cdef uint64_t[2] raw = [0, 0]
-    cdef int spare = 64 - 8 * ITEMSIZE[source.dtype]
-    native_bytes(source, place, <char*>raw)
-    if source.dtype in (INT8, INT16, INT32, INT64):
-        return <int64_t>(raw[0] << spare) >> spare
-    if source.dtype == BOOL:
-        return raw[0] != 0
-    return raw[0]
-
-
-cdef double read_any(const Column* source, const char* place) noexcept nogil:
-    """One entry of any dtype and byte order: the slow path."""
-    cdef long double raw = 0
-    cdef int bits, exponent
-    cdef double size
-    if is_integer(source.dtype):
-        return <double>read_integer(source, place)
-    native_bytes(source, place, <char*>&raw)
-    if source.dtype == FLOAT64:
-        return (<double*>&raw)[0]
-    if source.dtype == FLOAT32:
-        return (<float*>&raw)[0]
-    if source.dtype == LONG_DOUBLE:
-        return <double>raw
-    bits = (<uint16_t*>&raw)[0]
-    exponent = bits >> 10 & 31
-    if exponent == 31:
-        return NAN
-    size = ((bits & 1023) + 1024 * (exponent > 0)) * <double>(1 << max(exponent, 1)) / 33554432.0
-    return -size if bits >> 15 else size
-
-
-cdef inline void put(stored value, cell* out, bint flag, stored* other) noexcept nogil:
-    """Store one entry, a bool if `flag`. Make `other` nonzero if a byte cannot hold it as 0 or 1."""
-    if cell is double:
-        out[0] = <double>(value != 0) if flag else <double>value
-    elif stored is double or stored is float:
-        out[0] = value != 0
-        if value != 0 and value != 1:
-            other[0] = 1
-    elif flag:
-        out[0] = value != 0
-    else:
-        out[0] = <int8_t>value
-        other[0] |= value & ~1
-
-
-cdef inline bint convert(const stored* data, Py_ssize_t outer, Py_ssize_t inner, Py_ssize_t n_outer,
-                         Py_ssize_t n_inner, cell* out, Py_ssize_t pitch, bint flag) noexcept nogil:
-    cdef Py_ssize_t i, j
-    cdef const char* run
-    cdef stored value, other = 0
-    for i in range(n_outer):
-        run = <const char*>data + i * outer
-        if inner == sizeof(stored):
-            for j in range(n_inner):
-                memcpy(&value, run + j * sizeof(stored), sizeof(stored))
-                put(value, out + i * pitch + j, flag, &other)
-        else:
-            for j in range(n_inner):
-                memcpy(&value, run + j * inner, sizeof(stored))
-                put(value, out + i * pitch + j, flag, &other)
-    return other != 0
-
-
-cdef bint copy_runs(const Column* source, const char* data, Py_ssize_t outer, Py_ssize_t inner,
-                    Py_ssize_t n_outer, Py_ssize_t n_inner, cell* out, Py_ssize_t pitch) noexcept nogil:
-    cdef Py_ssize_t i, j
-    cdef double other = 0
-    cdef int dtype = -1 if source.swapped else source.dtype
-    if dtype == FLOAT64:
-        return convert(<const double*>data, outer, inner, n_outer, n_inner, out, pitch, False)
-    if dtype == FLOAT32:
-        return convert(<const float*>data, outer, inner, n_outer, n_inner, out, pitch, False)
-    if dtype == BOOL:
-        return convert(<const uint8_t*>data, outer, inner, n_outer, n_inner, out, pitch, True)
-    if dtype == UINT8:
-        return convert(<const uint8_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
-    if dtype == INT8:
-        return convert(<const int8_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
-    if dtype == INT16:
-        return convert(<const int16_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
-    if dtype == UINT16:
-        return convert(<const uint16_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
-    if dtype == INT32:
-        return convert(<const int32_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
-    if dtype == UINT32:
-        return convert(<const uint32_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
-    if dtype == INT64:
-        return convert(<const int64_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
-    if dtype == UINT64:
-        return convert(<const uint64_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
-    for i in range(n_outer):
-        for j in range(n_inner):
-            put(read_any(source, data + i * outer + j * inner), out + i * pitch + j, False, &other)
-    return other != 0
-
-
 cdef inline void transpose(const cell* square, Py_ssize_t step, cell* out, Py_ssize_t pitch) noexcept nogil:
     """Transpose LANES64 x LANES64 doubles or 16 x 16 bytes, by rounds of interleaving."""
     cdef f64v[8] a, b
@@ -284,42 +140,14 @@ cdef inline const double* view_tile(const Table* table, Py_ssize_t row, Py_ssize
     if n_columns == pitch[0] and in_place(table, n_rows):
         pitch[0] = table.first.stride // 8
         return <const double*>table.first.data + row * pitch[0] + column
+    if (n_columns == table.n_columns < 32 and n_rows == BLOCK and row + BLOCK + 32 <= table.n_rows and by_rows(table)
+            and table.first.stride == n_columns * table.column_stride):
+        # Short rows lie end to end, so they are read as one run. Spare lanes then see the next row, not zeros.
+        pitch[0] = n_columns
+        if in_place(table, BLOCK):
+            return <const double*>table.first.data + row * n_columns
+        copy_runs(&table.first, table.first.data + row * table.first.stride, 0, table.column_stride, 1,
+                  BLOCK * n_columns + 32, spare, 0)
+        return spare
     read_tile(table, row, n_rows, column, n_columns, spare, pitch[0])
     return spare
-
-
-# The cache lines of a panel's next block of rows, fetched a few at a time between sums.
-cdef struct Lookahead:
-    const char* lines[BLOCK * ((PANEL >> 3) + 2)]
-    Py_ssize_t count, done, pace, shift, step
-
-
-cdef void plan_lookahead(Lookahead* ahead, const Table* table, Py_ssize_t column, Py_ssize_t n_columns,
-                         Py_ssize_t n_calls) noexcept nogil:
-    """Prepare to fetch each block over `n_calls` calls of `look_ahead`."""
-    cdef Column source = column_of(table, column)
-    cdef bint rows = by_rows(table)
-    cdef Py_ssize_t i, j, inner = table.column_stride if rows else source.stride
-    cdef Py_ssize_t length = inner * (n_columns if rows else BLOCK)
-    ahead.count = ahead.done = ahead.shift = 0
-    ahead.step = BLOCK * source.stride
-    if table.indptr == NULL and 0 < inner <= 8 and table.n_rows > BLOCK:
-        for i in range(BLOCK if rows else n_columns):
-            for j in range(ceil_div(length, 64) + rows):
-                ahead.lines[ahead.count] = (
-                    source.data + i * source.stride if rows else column_of(table, column + i).data
-                ) + min(64 * j, length - 1)
-                ahead.count += 1
-    ahead.pace = ceil_div(ahead.count, n_calls)
-
-
-cdef inline void next_block(Lookahead* ahead) noexcept nogil:
-    ahead.shift += ahead.step
-    ahead.done = 0
-
-
-cdef inline void look_ahead(Lookahead* ahead) noexcept nogil:
-    cdef Py_ssize_t k, stop = min(ahead.done + ahead.pace, ahead.count)
-    for k in range(ahead.done, stop):
-        prefetch(<const void*>(<size_t>ahead.lines[k] + ahead.shift))
-    ahead.done = stop

@@ -2,7 +2,7 @@
 # of a heap is brought up to date, until one stays there.
 
 cdef enum:
-    UPDATE_COLUMNS = 128
+    UPDATE_COLUMNS = 256
     MAX_LEVELS = 24
 
 
@@ -25,7 +25,7 @@ cdef void update(Space* space, const int64_t* columns, Py_ssize_t count) noexcep
 cdef inline Py_ssize_t update_size(const Space* space) noexcept nogil:
     if space.metric == SPARSE_ROWS:
         return 1 << 16
-    return max(4, min(4096, (UPDATE_COLUMNS << 12) // space.n))
+    return 6 * max(1, min(512, (UPDATE_COLUMNS << 9) // space.n))
 
 
 cdef int update_some(void* job, Py_ssize_t task, int worker) noexcept nogil:
@@ -134,7 +134,7 @@ cdef int grow_net(Space* space, Leaders* leaders) noexcept nogil:
     while net.n_centers < net.max_centers and status == OK:
         forced = net.n_centers < net.n_start
         stale = net.n_centers > space.flushed
-        if (net.n_centers - space.flushed >= min(batch, space.flushed + 1) or (stale and net.n_centers == net.n_start)
+        if (net.n_centers - space.flushed >= min(batch, 15 * space.flushed + 1) or (stale and net.n_centers == net.n_start)
                 or (stale and not forced and (leaders.size == 0 or net.distance[leaders.heap[0]] < leaders.bar))):
             status = flush(space, leaders)
             continue

@@ -151,3 +151,21 @@ def test_sparse_input_is_neither_densified_nor_changed():
     values = scipy.sparse.csc_array(([1.0, 2.0, 3.0], [7, 0, 7], np.r_[0, np.full(10**5, 3)]), shape=(10**6, 10**5))
     assert set(sp.rademacher(values, n_draws=16, rng=0).draws * 10**6) <= {0, 2, 6}
     assert values.indices.tolist() == [7, 0, 7]
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("n_draws", [1, 3, 16])
+@pytest.mark.parametrize("kind", KINDS)
+def test_few_draws(build, rng, kind, n_draws, order):
+    values = np.asarray(KINDS[kind](rng, (2701, 259)), order=order)
+    assert_matches_twin(values, n_draws, absolute=n_draws == 3)
+    assert_array_equal(sp.rademacher(values, n_draws=n_draws, rng=0).draws, sp.rademacher(values, rng=0).draws[:n_draws])
+
+
+def test_every_half_precision_number(build):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    finite = halves[np.isfinite(halves)]
+    net = sp.farthest_first(finite[None], max_centers=1)
+    assert_array_equal(net.distances, np.abs(finite.astype(float)))
+    with pytest.raises(ValueError, match="infinite"):
+        sp.rademacher(halves)

@@ -200,7 +200,7 @@ def test_large_input_is_not_copied(rng):
 
 def test_import_loads_numpy_alone():
     loaded = subprocess.check_output(
-        [sys.executable, "-c", "import suprema, sys; print(*sys.modules)"], text=True
+        [sys.executable, "-c", "from suprema import *; import sys; print(*sys.modules)"], text=True
     ).split()
     assert not {"scipy", "pandas", "sklearn", "matplotlib", "tqdm", "concurrent"} & set(loaded)
 

@@ -146,3 +146,11 @@ def test_gaps_use_each_columns_own_rows_and_type():
     assert_allclose(bounds.lower, [each.lower for each in alone])
     with pytest.raises(ValueError, match="no entry in column 2"):
         sp.simultaneous_bounds(frame.assign(c=np.nan), nan_policy="omit")
+
+
+@pytest.mark.parametrize("two_valued", [False, True])
+def test_union_matches_twin(rng, two_valued):
+    values = rng.random((500, 40)) < np.linspace(0, 1, 40) if two_valued else 3 * rng.beta(2, 5, (500, 40))
+    high = 1 if two_valued else 3
+    found = sp.simultaneous_bounds(values, support=(0, high), method="union")
+    assert_allclose([found.lower, found.upper], reference.union_bounds(values, 0.05, high, two_valued), atol=1e-10)

@@ -2,25 +2,27 @@
 
 import importlib
 import os
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
-from . import certify, complexity, inequalities, martingales
 from ._kernels import bindings as _bindings
-from .certify import (
-    best_set,
-    compare,
-    confidence_sequence,
-    ensemble_bound,
-    margin_bound,
-    mean_interval,
-    progressive_sample,
-    sample_size,
-    sampled_margin_bound,
-    simultaneous_bounds,
-    uniform_deviation,
-)
-from .complexity import chaining_bound, farthest_first, rademacher
-from .martingales import crossing_probability, doob, simulate
+
+if TYPE_CHECKING:
+    from . import certify, complexity, inequalities, martingales
+    from .certify import (
+        best_set,
+        compare,
+        confidence_sequence,
+        ensemble_bound,
+        margin_bound,
+        mean_interval,
+        progressive_sample,
+        sample_size,
+        sampled_margin_bound,
+        simultaneous_bounds,
+        uniform_deviation,
+    )
+    from .complexity import chaining_bound, farthest_first, rademacher
+    from .martingales import crossing_probability, doob, simulate
 
 __version__ = "0.1.0"
 __all__ = [
@@ -68,7 +70,15 @@ def get_include() -> str:
     return os.path.join(os.path.dirname(__file__), "include")
 
 
-def __getattr__(name: str) -> ModuleType:
-    if name in ("capi", "plot", "reference"):
+def __getattr__(name: str) -> Any:
+    """Subpackages, and the verbs in them, load on first use."""
+    if name in ("capi", "certify", "complexity", "inequalities", "martingales", "plot", "reference"):
         return importlib.import_module(f"{__name__}.{name}")
+    for home in ("complexity", "martingales", "certify") if name in __all__ else ():
+        if name in __getattr__(home).__all__:
+            return globals().setdefault(name, getattr(__getattr__(home), name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

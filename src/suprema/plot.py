@@ -53,7 +53,8 @@ def intervals(bounds: Bounds[Any], *, top: int | None = None, ax: "Axes | None" 
     mean, lower, upper = (np.atleast_1d(each)[order] for each in (bounds.mean, bounds.lower, bounds.upper))
     lower, upper = mean if bounds.side == "upper" else lower, mean if bounds.side == "lower" else upper
     paired = isinstance(bounds, Comparison)
-    label = f"{'mean less baseline' if paired else 'mean'}, with {100 - 100 * bounds.alpha:g}% limits for all columns at once"
+    what = "mean less baseline" if paired else "mean"
+    label = f"{what}, with {100 - 100 * bounds.alpha:g}% limits for all columns at once"
     ranks = np.arange(1, shown + 1)
     if shown <= NAMED_COLUMNS:
         ax.hlines(ranks, lower, upper, linewidth=2, alpha=0.5)

@@ -39,7 +39,7 @@ def elided(order: Sequence[int] | np.ndarray[Any, Any], row: Callable[[int], Seq
     return [*head, [f"({len(order) - SHOWN_ROWS + 1:,} more)"] + ["..."] * (len(head[0]) - 1), *tail]
 
 
-def frame(columns: Mapping[str, Any], index: Sequence[Hashable] | None = None) -> Any:
+def frame(columns: Mapping[Any, Any], index: Sequence[Hashable] | None = None) -> Any:
     try:
         import pandas
     except ImportError as error:

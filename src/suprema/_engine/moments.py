@@ -1,7 +1,6 @@
 """The column sums that every bound on a mean is made from."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,7 @@ from .._kernels import bindings
 from . import checks
 from .checks import Floats, Support
 from .schedule import Schedule
-from .table import Table
+from .table import Table, as_table
 
 
 @dataclass
@@ -42,7 +41,7 @@ class Moments:
     @property
     def at_ends(self) -> bool:
         """Whether every entry seems to be an end of the support."""
-        return bool(((self.x == self.xx) & (self.y == self.yy)).all())
+        return bool(self.x[0] == self.xx[0] and ((self.x == self.xx) & (self.y == self.yy)).all())
 
 
 def declared(table: Table, support: Support) -> tuple[float, float, NDArray[np.bool_]]:
@@ -50,9 +49,8 @@ def declared(table: Table, support: Support) -> tuple[float, float, NDArray[np.b
     low, high = checks.support_ends(support)
     if table.kinds == "b" and low <= 0 and high >= 1:
         low, high = 0.0, 1.0
-    two_valued = np.full(table.shape[1], isinstance(support, str))
-    if high - low == 1 and low.is_integer():
-        two_valued |= table.kinds != "f" if len(table.kinds) == 1 else [kind != "f" for kind in table.kinds]
+    two_valued, unit = np.empty(table.shape[1], dtype=np.bool_), high - low == 1 and low.is_integer()
+    two_valued[:] = [isinstance(support, str) or (unit and kind != "f") for kind in table.kinds]
     return low, high, two_valued
 
 
@@ -68,12 +66,21 @@ def moments(
     """Sum and check `table`. With a `baseline`, x is half of 1 + the rescaled difference from it."""
     low, high, two_valued = declared(table, support)
     n, m = table.shape
-    if table.sparse and baseline is None:
-        sums, g = _sparse_sums(table.data, low, high)
-    else:
-        sums, g = np.empty((7, m)), np.empty(n) if anchor else None
-        with schedule.job(n * m, n * m * 5e-10) as job:
-            bindings.moments(table.source(), low, high, baseline, sums, g, job.crew())
+    g = np.empty(n) if anchor else None
+    with schedule.job(n * m, n * m * 5e-10) as job:
+
+        def sum_up(part: Table) -> Floats:
+            found = np.empty((7, part.shape[1]))
+            bindings.moments(part.source(), low, high, baseline, found, g, job.crew())
+            return found
+
+        if m == 1 and n > 1000 and not anchor and baseline is None and isinstance(table.data, np.ndarray):
+            # One column would leave most vector lanes idle, so it is folded into 64.
+            whole = (n - 1) // 64 * 64
+            sums = sum_up(as_table(table.data[:whole, 0].reshape(-1, 64))).sum(1, keepdims=True)
+            sums += sum_up(table.rows(slice(whole, n)))
+        else:
+            sums = sum_up(table)
     x, y, xx, yy, xg, missing, outside = sums
     result = Moments(low, high, two_valued, n - missing, x, y, xx, yy, xg, g)
     binary, gaps = isinstance(support, str), nan_policy == "omit"
@@ -83,22 +90,3 @@ def moments(
     if gaps and baseline is None and not result.n.all():
         raise ValueError(f"{table.argument} has no entry in {table.label(int(result.n.argmin()))}; drop it")
     return result
-
-
-def _sparse_sums(matrix: Any, low: float, high: float) -> tuple[Floats, Floats]:
-    """The kernel's output, from the stored entries and the count of zeros."""
-    (n, m), width = matrix.shape, high - low
-    stored = np.diff(matrix.indptr)
-    filled, zeros = stored > 0, n - stored
-    starts = matrix.indptr[:-1][filled]
-    values = matrix.data.astype(np.float64)
-    with np.errstate(over="ignore", invalid="ignore"):
-        x, y = np.fmax((values - low) / width, 0), np.fmax((high - values) / width, 0)
-        x0, y0 = -low / width, high / width
-        g = x0 + np.bincount(matrix.indices, x - x0, n) / m
-        sums = np.outer([x0, y0, x0 * x0, y0 * y0, 0, 0, not low <= 0 <= high], zeros)
-        sums[4] = x0 * g.sum()
-        terms = x, y, x * x, y * y, (x - x0) * g[matrix.indices], np.isnan(values), (values < low) | (values > high)
-        for total, term in zip(sums, terms, strict=True):
-            total[filled] += np.add.reduceat(term, starts, dtype=np.float64)
-    return sums, g

@@ -133,11 +133,11 @@ class Bootstrap:
         """The t statistic of a draw, with the variance estimated afresh from the flipped terms."""
         return sums / np.sqrt(np.maximum(1 - sums * sums / self.n, 1e-12))
 
-    def tail(self, statistics: Any) -> Any:
+    def tail(self, statistics: Any) -> Floats:
         """The one-sided p-value of one column alone."""
         from scipy.special import stdtr
 
-        return stdtr(self.n - 1, -np.clip(statistics, -1e100, 1e100) * math.sqrt(1 - 1 / self.n))
+        return np.asarray(stdtr(self.n - 1, -np.clip(statistics, -1e100, 1e100) * math.sqrt(1 - 1 / self.n)))
 
     def block_moments(self, sums: Moments, baseline: Floats | None) -> Moments:
         """What a bounded method should read in place of `sums`: a bound on the rows would ignore their dependence."""
@@ -158,7 +158,7 @@ class Bootstrap:
         if not q > 0:
             return self.alpha / m
         top = np.flatnonzero(maxima >= q)
-        signs = Signs(len(top), given=np.concatenate([self.signs.rows(k, 1, self.n) for k in top]))
+        signs = Signs(len(top), given=np.concatenate([self.signs.rows(k, 1, self.n) for k in top.tolist()]))
         exceedances = 0
         for _, slab in self.units(columns):
             sums = signed_sums(slab, signs, self.schedule)

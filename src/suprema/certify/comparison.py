@@ -84,7 +84,7 @@ def _own_column(column: Table, table: Table) -> int | None:
         own = table.names.index(name)
         return own if np.array_equal(table.column(own), column.column(0), equal_nan=True) else None
     whole, part = table.data, column.data
-    if isinstance(whole, np.ndarray) and isinstance(part, np.ndarray) and whole.dtype == part.dtype:
+    if isinstance(whole, np.ndarray) and isinstance(part, np.ndarray) and whole.dtype == part.dtype and np.may_share_memory(whole, part):
         own, rest = divmod(part.ctypes.data - whole.ctypes.data, whole.strides[1] or 1)
         if rest == 0 and 0 <= own < table.shape[1] and part.strides[0] == whole.strides[0]:
             return int(own)
@@ -152,7 +152,7 @@ def compare(
     base = Baseline.of(baseline, values, table)
     n, m = table.shape
     others = np.arange(m) != base.own
-    n_tests = max(1, int(others.sum()))
+    n_tests = max(1, m - (base.own is not None))
     directions = {"lower": [1], "upper": [-1], "two-sided": [1, -1]}[side]
 
     sums, policy = None, None if resample else nan_policy
@@ -160,7 +160,7 @@ def compare(
         sums = moments(table, support, schedule, nan_policy=policy)
     if bounded and base.table is not None:
         sums = paired_moments(table, base.table, support, policy, schedule)
-        if not sums.n.all():
+        if nan_policy == "omit" and not sums.n.all():
             raise ValueError(
                 f"values has no entry in {table.label(int(sums.n.argmin()))} where the baseline has one; drop it"
             )
@@ -185,7 +185,9 @@ def compare(
         pvalues[others] = holm(raw[others], alpha / level)
         if length > 1:
             found = around(flips.spread.mean - base.constant, found)
-    mean, lower, upper = (np.where(others, each, 0.0) for each in found)
+    mean, lower, upper = found
+    if base.own is not None:
+        mean[base.own] = lower[base.own] = upper[base.own] = 0
     name, guarantee = (
         ("bootstrap", ASYMPTOTIC) if resample else ("union" if base.table is None else "paired", FINITE_SAMPLE)
     )
@@ -209,4 +211,4 @@ def _bounded(sums: Moments, base: Baseline, side: str, directions: list[int], u:
         found = list(limits(replace(sums, low=-width, high=width), side, lambda each: paired_upper(each, u)))
         found = around(width * (sums.x - sums.y) / sums.n, found)  # exactly 0 for equal columns
         tails = [paired_pvalues(sums if direction > 0 else sums.mirrored()) for direction in directions]
-    return found, len(directions) * np.min(tails, axis=0)
+    return found, len(directions) * np.minimum(tails[0], tails[-1])

@@ -12,6 +12,7 @@ import numpy as np
 from .._engine.checks import Floats
 from .._engine.formulas import binomial_upper, evaluate
 from .._engine.moments import Moments
+from .._kernels.scalars import scale_limits
 
 
 def _hoeffding(sums: Moments, u: float) -> Floats:
@@ -37,7 +38,8 @@ def _hinge(sums: Moments, u: float) -> Floats:
 def _empirical_bernstein(sums: Moments, u: float) -> Floats:
     # With one row the last term alone exceeds 1, so the limit is trivial, as it must be.
     u += math.log(2)
-    return sums.x / sums.n + np.sqrt(2 * u * sums.variance / sums.n) + 7 * u / (3 * np.maximum(sums.n - 1, 1))
+    width: Floats = np.sqrt(2 * u * sums.variance / sums.n) + 7 * u / (3 * np.maximum(sums.n - 1, 1))
+    return sums.x / sums.n + width
 
 
 def _moment(sums: Moments, u: float) -> Floats:
@@ -74,14 +76,10 @@ def auto_name(sums: Moments) -> str:
 
 def limits(sums: Moments, side: str, upper_limit: Callable[[Moments], Floats]) -> tuple[Floats, Floats, Floats]:
     """The mean and both limits on the data's own scale. A limit not asked for is the end of the support."""
-    low, high = sums.low, sums.high
-    width = high - low
-    # Rounding is covered by a few units in the last place of the larger end.
-    margin = 4e-16 * max(abs(low), abs(high))
-    mean = np.minimum(low + width * (sums.x / sums.n), high)
-    lower = np.full_like(mean, low) if side == "upper" else high - (width * upper_limit(sums.mirrored()) + margin)
-    upper = np.full_like(mean, high) if side == "lower" else low + (width * upper_limit(sums) + margin)
-    return mean, np.minimum(np.maximum(lower, low), mean), np.maximum(np.minimum(upper, high), mean)
+    out = np.empty((3, len(sums.n)))
+    of_rest, of_x = None if side == "upper" else upper_limit(sums.mirrored()), None if side == "lower" else upper_limit(sums)
+    scale_limits(sums.x, sums.n, of_rest, of_x, sums.low, sums.high, out)
+    return out[0], out[1], out[2]
 
 
 def around(mean: Floats, found: Sequence[Floats]) -> list[Floats]:

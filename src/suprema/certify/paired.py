@@ -9,9 +9,8 @@ from .limits import UPPER_LIMITS
 
 
 def _wins_and_losses(sums: Moments) -> tuple[Floats, Floats]:
-    """For two-valued columns, where x is 0, 1/2 or 1."""
-    disagreements, lead = (2 * (sums.xx + sums.yy) - sums.n)[sums.two_valued], (sums.x - sums.y)[sums.two_valued]
-    return (disagreements + lead) / 2, (disagreements - lead) / 2
+    """For two-valued columns, where x is 0, 1/2 or 1, so that 2 x^2 - x marks a win."""
+    return (2 * sums.xx - sums.x)[sums.two_valued], (2 * sums.yy - sums.y)[sums.two_valued]
 
 
 def _moment_pvalues(sums: Moments, mean: float) -> Floats:
@@ -27,8 +26,9 @@ def _binomial_tail(successes: Floats, n: Floats, rate: float) -> Floats:
 
 def paired_pvalues(sums: Moments) -> Floats:
     """For "the column's mean is at most the baseline's": the sign test, or the moment bound."""
-    pvalues = np.ones_like(sums.n) if sums.two_valued.all() else _moment_pvalues(sums, 0.5)
-    if sums.two_valued.any():
+    n_binary = np.count_nonzero(sums.two_valued)
+    pvalues = np.empty(n_binary) if n_binary == len(sums.n) else _moment_pvalues(sums, 0.5)
+    if n_binary:
         wins, losses = _wins_and_losses(sums)
         pvalues[sums.two_valued] = _binomial_tail(wins, wins + losses, 0.5)
     return pvalues
@@ -37,15 +37,16 @@ def paired_pvalues(sums: Moments) -> Floats:
 def constant_pvalues(sums: Moments, mean: float) -> Floats:
     """For "the mean of x is at most `mean`"."""
     pvalues, binary = _moment_pvalues(sums, mean), sums.two_valued
-    if binary.any() and 0 < mean < 1:
+    if np.count_nonzero(binary) and 0 < mean < 1:
         pvalues[binary] = _binomial_tail(sums.x[binary], sums.n[binary], mean)
     return pvalues
 
 
 def paired_upper(sums: Moments, u: float) -> Floats:
     """An upper limit on x, which is half of 1 + the difference."""
-    upper = np.ones_like(sums.n) if sums.two_valued.all() else UPPER_LIMITS["moment"](sums, u)
-    if sums.two_valued.any():
+    n_binary = np.count_nonzero(sums.two_valued)
+    upper = np.empty(n_binary) if n_binary == len(sums.n) else UPPER_LIMITS["moment"](sums, u)
+    if n_binary:
         (wins, losses), n = _wins_and_losses(sums), sums.n[sums.two_valued]
         upper[sums.two_valued] = (1 - evaluate("ternary_lower", losses / n, wins / n, u / n)) / 2
     return upper

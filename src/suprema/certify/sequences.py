@@ -184,7 +184,7 @@ def confidence_sequence(
         raise table.bad_entry(settings.low, settings.high) from None
     mean = settings.mean(states)
     found = (lower[0], upper[0], mean.item()) if table.flat else (lower.T, upper.T, mean)
-    return ConfidenceSequence(*found, _first_empty(states), table.names, settings)
+    return ConfidenceSequence(found[0], found[1], found[2], _first_empty(states), table.names, settings)
 
 
 class MeanMonitor(Printable):

@@ -73,7 +73,8 @@ class Tree:
     def half_squares(self) -> Floats:
         """Half the squared distance of each column from their average."""
         self.bound(np.ones(self.depth))
-        return self.space[0, self.leaves]
+        found: Floats = self.space[0, self.leaves]
+        return found
 
     def least_bound(self, rate: float) -> float:
         """Search from rates that grow around `rate`. Every choice is valid, so the search need not converge."""

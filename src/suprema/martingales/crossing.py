@@ -11,7 +11,6 @@ from .._engine.checks import Floats, Seed
 from .._engine.display import Printable, Report
 from .._engine.formulas import binomial_upper, evaluate
 from .._engine.schedule import Job, Schedule
-from ..inequalities import Azuma, Freedman
 from .lattice import Lattice
 from .laws import Law
 from .model import Model
@@ -165,9 +164,14 @@ def _promise(model: Model) -> tuple[str | None, float]:
     by_step = model.scale is not None and model.scale.ndim > 1
     squares = float(np.square(scales).sum()) if by_step else model.n_steps * largest**2
     level = float(model.levels.min())
-    promises = {"Azuma": float(Azuma(math.sqrt(squares * law.proxy)).sf(level))}
+
+    def tail(variance: float, bound: float) -> float:
+        """Bennett's form, which with a bound of 0 is the sub-Gaussian one."""
+        return math.exp(evaluate("bennett_log_tail", level, variance, bound))
+
+    promises = {"Azuma": tail(squares * law.proxy, 0)}
     if law.upper < math.inf:
-        promises["Freedman"] = float(Freedman(squares * law.variance, max(law.upper, 0) * largest).sf(level))
+        promises["Freedman"] = tail(squares * law.variance, max(law.upper, 0) * largest)
     if model.scale is not None and model.levels.size > 1:
         promises["Chernoff"] = math.exp(Tilt.best(model).log_top)
     return min(promises.items(), key=lambda promise: promise[1])

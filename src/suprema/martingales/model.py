@@ -2,7 +2,6 @@
 
 import copy
 import re
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -11,6 +10,7 @@ import numpy as np
 from .._engine import checks
 from .._engine.checks import Floats, Integers
 from .._engine.schedule import Job, Schedule
+from .._engine.table import is_instance
 from .._kernels import bindings, scalars
 from ..inequalities import Boundary, NormalMixture
 from .laws import RADEMACHER, Discrete, Law
@@ -52,7 +52,7 @@ class Model:
         self._set_scale(scale)
         if isinstance(boundary, Boundary):
             self.curve = boundary
-            if self.rule == FIXED:
+            if self.scale is not None:
                 checks.result_fits("a boundary for each step", 80 * n_steps, "use fewer steps, or a constant boundary")
                 self.levels = boundary(self.running(np.square(self.scale)) * self._curve_factor())[:, None]
         elif boundary is not None:
@@ -74,7 +74,7 @@ class Model:
         elif isinstance(scale, Garch):
             self.rule = GARCH
             self.settings = np.array([scale.omega, scale.a, scale.b, scale.start(self.variance)], dtype=np.float64)
-        elif isinstance(scale, getattr(sys.modules.get("scipy"), "LowLevelCallable", ())):
+        elif is_instance(scale, "scipy", "LowLevelCallable"):
             if not re.fullmatch(COMPILED_RULE, scale.signature):
                 raise TypeError(
                     f'a compiled scale rule must be "double (int64_t, double, double, void *)", not "{scale.signature}"'

@@ -8,7 +8,7 @@ from .martingales import coin_walks, draws, simulate
 from .nets import farthest_first, farthest_first_by_products, level_sum, nested
 from .sequences import betting_limit, closed_form_sequence
 from .streams import signs, stream
-from .sums import block_means, moments, rademacher, step_down
+from .sums import block_means, moments, rademacher, step_down, union_bounds
 
 __all__ = [
     "betting_limit",
@@ -28,5 +28,6 @@ __all__ = [
     "step_down",
     "stream",
     "stumps",
+    "union_bounds",
     "stumps_in_blocks",
 ]

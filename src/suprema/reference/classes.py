@@ -25,7 +25,7 @@ def intervals(x: NDArray[Any], signs: NDArray[Any]) -> NDArray[np.float64]:
     return found
 
 
-def stumps_in_blocks(X: NDArray[Any], groups: list[NDArray[np.int8]]) -> NDArray[np.float64]:
+def stumps_in_blocks(X: NDArray[Any], groups: list[NDArray[np.int8]]) -> Any:
     """The fast form, for features without ties. Each group of signs has a row per sample."""
     orders = np.argsort(np.ascontiguousarray(X.T)).reshape(X.shape[1], -1, 100).transpose(0, 2, 1).copy()
     return np.concatenate([np.max([_scan_blocks(order, signs) for order in orders], 0) for signs in groups]) / len(X)

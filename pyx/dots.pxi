@@ -1,0 +1,53 @@
+# Dot products whose rounding reaches no result, blocked in registers.
+
+ctypedef fused factor:
+    i16v
+    f64v
+
+cdef struct Six:
+    char[6] size
+
+ctypedef fused height:
+    int8_t
+    int32_t
+    Six
+
+
+cdef inline void add_products(const factor** left, const factor** right, Py_ssize_t start, Py_ssize_t stop,
+                              double* out, Py_ssize_t pitch, const factor* upcoming, height _tag) noexcept nogil:
+    """out[pitch i + j] += left[i] . right[j] over some vectors, for 1, 4 or 6 left columns and 4 right ones."""
+    cdef f64v[24] real
+    cdef i32v[24] whole
+    cdef Py_ssize_t k, i, j, part, at
+    cdef Py_ssize_t across = 2 if VECTOR < 64 and sizeof(height) > 1 else 4     # as the registers allow
+    for part in range(4 // across):
+        for at in range(<int>sizeof(height) * across):
+            real[at], whole[at] = splat_f64(0), <i32v>splat_u32(0)
+        for k in range(start, stop):
+            if upcoming != NULL:
+                prefetch(upcoming + k)
+            for i in range(<int>sizeof(height)):
+                for j in range(across):
+                    at = i * across + j
+                    if factor is f64v:
+                        real[at] = rough_fma_f64(real[at], left[i][k], right[part * across + j][k])
+                    else:
+                        whole[at] = add_pair_products(whole[at], left[i][k], right[part * across + j][k])
+        for i in range(<int>sizeof(height)):
+            for j in range(across):
+                if factor is f64v:
+                    out[pitch * i + part * across + j] += sum_f64(real[i * across + j])
+                else:
+                    out[pitch * i + part * across + j] += sum_i32(whole[i * across + j])
+
+
+cdef double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
+    """`count` is a multiple of 32."""
+    cdef f64v[4] sums
+    cdef Py_ssize_t i, k
+    for k in range(4):
+        sums[k] = splat_f64(0)
+    for i in range(count // LANES64 // 4):
+        for k in range(4):
+            sums[k] = rough_fma_f64(sums[k], (<const f64v*>a)[4 * i + k], (<const f64v*>b)[4 * i + k])
+    return sum_f64((sums[0] + sums[1]) + (sums[2] + sums[3]))

@@ -1,0 +1,174 @@
+# Converting runs of entries, of any dtype and byte order, to float64 or to 0/1 bytes.
+
+cdef enum:
+    BLOCK = 80      # most rows in a tile
+    PANEL = 128     # most columns in a tile
+
+ctypedef fused stored:
+    double
+    float
+    int8_t
+    uint8_t
+    int16_t
+    uint16_t
+    int32_t
+    uint32_t
+    int64_t
+    uint64_t
+
+ctypedef fused unsigned_word:
+    uint16_t
+    uint32_t
+    uint64_t
+
+ctypedef fused real:
+    double
+    float
+
+ctypedef fused cell:
+    double
+    int8_t
+
+cdef int[13] ITEMSIZE = [8, 4, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, sizeof(long double)]
+
+
+cdef inline Column column_of(const Table* table, Py_ssize_t column) noexcept nogil:
+    if table.columns != NULL:
+        return table.columns[column]
+    cdef Column found = table.first
+    found.data += column * table.column_stride
+    return found
+
+
+cdef inline uint64_t native_word(const char* place, int size, bint swapped) noexcept nogil:
+    cdef uint64_t word = 0
+    memcpy(&word, place, size)
+    return swap_bytes(word) >> (64 - 8 * size) if swapped else word
+
+
+cdef inline bint is_integer(int dtype) noexcept nogil:
+    return BOOL <= dtype <= UINT64
+
+
+cdef int128 read_integer(const Column* source, const char* place) noexcept nogil:
+    cdef int size = min(8, ITEMSIZE[source.dtype])
+    cdef uint64_t word = native_word(place, size, source.swapped)
+    if source.dtype in (INT8, INT16, INT32, INT64):
+        return <int64_t>(word << (64 - 8 * size)) >> (64 - 8 * size)
+    if source.dtype == BOOL:
+        return word != 0
+    return word
+
+
+cdef inline void gather_words(const char* data, Py_ssize_t stride, Py_ssize_t count, bint swapped,
+                              unsigned_word* out) noexcept nogil:
+    cdef Py_ssize_t k, byte, size = sizeof(unsigned_word)
+    if stride == size and swapped:
+        for k in range(count):
+            for byte in range(size):
+                (<char*>out)[k * size + byte] = data[k * size + size - 1 - byte]
+    elif stride == size:
+        memcpy(out, data, count * size)
+    else:
+        for k in range(count):
+            out[k] = <unsigned_word>native_word(data + k * stride, size, swapped)
+
+
+cdef int make_usual(const Column* source, const char* data, Py_ssize_t stride, Py_ssize_t count,
+                    uint64_t* out) noexcept nogil:
+    """Copy up to PANEL swapped, half or long-double entries into a dtype that `convert` takes, and return it."""
+    cdef uint16_t[PANEL] halves
+    cdef long double wide
+    cdef uint32_t bits
+    cdef Py_ssize_t k, byte, size = ITEMSIZE[source.dtype]
+    if source.dtype == FLOAT16:
+        gather_words(data, stride, count, source.swapped, &halves[0])
+        for k in range(count):      # the same bits, in a float32, are smaller by 2^112
+            bits = <uint32_t>(halves[k] & 0x8000) << 16 | <uint32_t>(halves[k] & 0x7FFF) << 13
+            (<uint32_t*>out)[k] = bits | (0x7FC00000U if halves[k] & 0x7C00 == 0x7C00 else 0U)
+        for k in range(count):
+            (<float*>out)[k] *= <float>5.192296858534828e33
+        return FLOAT32
+    if source.dtype == LONG_DOUBLE:
+        for k in range(count):
+            for byte in range(<int>sizeof(wide)):
+                (<char*>&wide)[byte] = data[k * stride + (size - 1 - byte if source.swapped else byte)]
+            (<double*>out)[k] = <double>wide
+        return FLOAT64
+    if size == 2:
+        gather_words(data, stride, count, True, <uint16_t*>out)
+    elif size == 4:
+        gather_words(data, stride, count, True, <uint32_t*>out)
+    else:
+        gather_words(data, stride, count, True, out)
+    return source.dtype
+
+
+cdef inline void put(stored value, cell* out, bint flag, stored* other) noexcept nogil:
+    """Store one entry, a bool if `flag`. Make `other` nonzero if a byte cannot hold it as 0 or 1."""
+    if cell is double:
+        out[0] = <double>(value != 0) if flag else <double>value
+    elif stored is double or stored is float:
+        out[0] = value != 0
+        if value != 0 and value != 1:
+            other[0] = 1
+    elif flag:
+        out[0] = value != 0
+    else:
+        out[0] = <int8_t>value
+        other[0] |= value & ~1
+
+
+cdef inline bint convert(const stored* data, Py_ssize_t outer, Py_ssize_t inner, Py_ssize_t n_outer,
+                         Py_ssize_t n_inner, cell* out, Py_ssize_t pitch, bint flag) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef const char* run
+    cdef stored value, other = 0
+    for i in range(n_outer):
+        run = <const char*>data + i * outer
+        if inner == sizeof(stored):
+            for j in range(n_inner):
+                memcpy(&value, run + j * sizeof(stored), sizeof(stored))
+                put(value, out + i * pitch + j, flag, &other)
+        else:
+            for j in range(n_inner):
+                memcpy(&value, run + j * inner, sizeof(stored))
+                put(value, out + i * pitch + j, flag, &other)
+    return other != 0
+
+
+cdef bint copy_runs(const Column* source, const char* data, Py_ssize_t outer, Py_ssize_t inner,
+                    Py_ssize_t n_outer, Py_ssize_t n_inner, cell* out, Py_ssize_t pitch) noexcept nogil:
+    cdef Py_ssize_t i, j, count
+    cdef uint64_t[PANEL] run
+    cdef Column usual = Column(NULL, 0, 0, False)
+    cdef bint other = False
+    cdef int dtype = -1 if source.swapped else source.dtype
+    if dtype == FLOAT64:
+        return convert(<const double*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    if dtype == FLOAT32:
+        return convert(<const float*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    if dtype == BOOL:
+        return convert(<const uint8_t*>data, outer, inner, n_outer, n_inner, out, pitch, True)
+    if dtype == UINT8:
+        return convert(<const uint8_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    if dtype == INT8:
+        return convert(<const int8_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    if dtype == INT16:
+        return convert(<const int16_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    if dtype == UINT16:
+        return convert(<const uint16_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    if dtype == INT32:
+        return convert(<const int32_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    if dtype == UINT32:
+        return convert(<const uint32_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    if dtype == INT64:
+        return convert(<const int64_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    if dtype == UINT64:
+        return convert(<const uint64_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    for i in range(n_outer):
+        for j in range(ceil_div(n_inner, PANEL)):
+            count = min(PANEL, n_inner - j * PANEL)
+            usual.dtype = make_usual(source, data + i * outer + j * PANEL * inner, inner, count, run)
+            other |= copy_runs(&usual, <char*>run, 0, ITEMSIZE[usual.dtype], 1, count, out + i * pitch + j * PANEL, 0)
+    return other
