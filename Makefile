@@ -4,13 +4,30 @@ SOURCES := setup.py pyproject.toml $(wildcard pyx/* src/suprema/*.pxd src/suprem
 # A fair race: one BLAS thread, on the fastest BLAS kernel that the processor has.
 RACE := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 
-.PHONY: demo test bench lint clean
+KERNEL_TESTS := $(patsubst %,tests/test_%.py,rademacher simulate nets chaining classes sequences simultaneous bootstrap capi)
+
+.PHONY: demo test test-checked test-baseline test-packaging bench lint clean
 
 demo: .venv/built
 	$(RACE) $(BIN)/python examples/digits.py
 
 test: .venv/built .venv/has-test
 	$(BIN)/pytest -q
+
+# The kernels with bounds checks, AddressSanitizer and UndefinedBehaviorSanitizer. Needs GCC on Linux.
+test-checked: .venv/built .venv/has-test
+	SUPREMA_CHECKED=1 $(BIN)/python setup.py -q build --build-lib build/checked --build-temp build/checked-temp
+	PYTHONPATH=build/checked PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+	$(BIN)/pytest -q --capture=sys $(KERNEL_TESTS) tests/test_any_input.py tests/test_input.py tests/test_crossing.py
+
+# The kernels on an emulated processor without AVX, where polars cannot load. Needs qemu-user.
+test-baseline: .venv/built .venv/has-test
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'import suprema; assert suprema.instruction_set() == "baseline"'
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest -q $(KERNEL_TESTS) -k 'not polars and not any_container and not cover'
+
+test-packaging: .venv/built .venv/has-test
+	$(BIN)/pytest -q tests/packaging/test_installs.py
 
 bench: .venv/built .venv/has-bench
 	$(RACE) $(BIN)/pytest -q bench --benchmark-quiet --benchmark-json=build/bench.json $(if $(ONLY),-k '$(ONLY)')

@@ -1,6 +1,5 @@
 """Other shapes and containers"""
 
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -61,7 +60,9 @@ def race_draws(race, rng, label, values, n_draws):
     def numpy():
         step = max(1, 2**22 // max(matrix.shape))
         for first in range(0, n_draws, step):
-            reference.rademacher(matrix, random_signs(rng, min(step, n_draws - first), matrix.shape[0]).astype(matrix.dtype))
+            reference.rademacher(
+                matrix, random_signs(rng, min(step, n_draws - first), matrix.shape[0]).astype(matrix.dtype)
+            )
 
     def at_once():
         reference.rademacher(matrix, random_signs(rng, n_draws, matrix.shape[0]).astype(matrix.dtype))

@@ -152,7 +152,12 @@ cdef struct Sequence:
     double[2] limits
     Bettor[2] bettors
 
+cdef enum:
+    ROOTS = 64
+
 cdef struct Kernels:
+    void (*kl_roots)(const double* p, const double* rest, const double* c, Py_ssize_t count, double* ratios,
+                     double* gaps) noexcept nogil
     int (*scan_thresholds)(const uint32_t* order, Py_ssize_t n_features, Py_ssize_t n_rows, int mode,
                            const Signs*, double* draws, Team*) noexcept nogil
     int (*block_means)(const Table*, Py_ssize_t n_blocks, double* out, Team*) noexcept nogil
@@ -167,7 +172,8 @@ cdef struct Kernels:
                          Team*) noexcept nogil
     int (*traverse)(const Table*, Net*, Team*) noexcept nogil
     int (*path_products)(const Table*, const Tree*, double gain, double* out, Team*) noexcept nogil
-    double (*level_sum)(const double* radii, Py_ssize_t n_centers, const double* distance, Py_ssize_t n_columns) noexcept nogil
+    double (*level_sum)(const double* radii, Py_ssize_t n_centers, const double* distance,
+                        Py_ssize_t n_columns) noexcept nogil
     int (*simulate)(const Process*, const Paths*, Team*) noexcept nogil
     int (*rademacher)(const Table*, const Signs*, const Suprema*, Team*) noexcept nogil
     int (*skip_signs)(const Signs*, Py_ssize_t n_rows, uint64_t* states) noexcept nogil

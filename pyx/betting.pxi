@@ -7,10 +7,6 @@
 # and the jump in slope where the cap begins. When the interval has shrunk to half the nodes, every cell is
 # split in two, which such parabolas survive exactly.
 
-cdef double[NODES] NODE_INDEX
-for _node in range(NODES):
-    NODE_INDEX[_node] = _node
-
 
 cdef void start_bettor(Bettor* bettor, double u) noexcept nogil:
     cdef Py_ssize_t k
@@ -40,15 +36,16 @@ cdef inline bint place_bet(Bettor* bettor, double limit, double x, double bet, d
     cdef Py_ssize_t v
     if 2 * bet * (first + gap * (NODES - 1)) <= 1:
         for v in range(NODES // LANES64):
-            (<f64v*>bettor.product)[v] *= splat_f64(1 + bet * (x - first)) - splat_f64(bet * gap) * (<f64v*>NODE_INDEX)[v]
+            (<f64v*>bettor.product)[v] *= splat_f64(1 + bet * (x - first)) - splat_f64(bet * gap) * (<f64v*>COUNTING)[v]
         bettor.watched *= 1 + bet * (x - mean)
         return bettor.watched > bettor.watched_bar
     kink = 0.5 / bet
     for v in range(NODES // LANES64):
-        means = splat_f64(first) + splat_f64(gap) * (<f64v*>NODE_INDEX)[v]
+        means = splat_f64(first) + splat_f64(gap) * (<f64v*>COUNTING)[v]
         left = one / max_f64(means, splat_f64(kink))
         (<f64v*>bettor.product)[v] *= one + splat_f64(0.5) * left * (splat_f64(x) - means)
-        (<f64v*>bettor.sag)[v] += where_less(splat_f64(kink - gap), means, splat_f64(gap * gap / 2) * (left * left), splat_f64(0))
+        (<f64v*>bettor.sag)[v] += where_less(splat_f64(kink - gap), means, splat_f64(gap * gap / 2) * (left * left),
+                                             splat_f64(0))
     cell = (kink - first) / gap
     if x < kink and 0 <= cell < NODES:
         bettor.sag[<Py_ssize_t>cell] += gap * (kink - x) / (kink * (kink + x))

@@ -51,6 +51,7 @@ cdef void count_minuses(const u32v* packed, const uint64_t* minuses, Py_ssize_t 
     cdef u32v[2 * BIT_WORDS] bits
     cdef u32v[2] counts
     cdef u32v minus, ones
+    cdef const uint32_t* pair
     cdef Py_ssize_t half, c, w, batch, draw
     for half in range(2):
         ones = splat_u32(0)
@@ -63,7 +64,8 @@ cdef void count_minuses(const u32v* packed, const uint64_t* minuses, Py_ssize_t 
             for draw in range(4 * batch, 4 * batch + 4):
                 counts[0] = counts[1] = splat_u32(0)
                 for w in range(BIT_WORDS):
-                    minus = splat_u32((<const uint32_t*>(minuses + (w // 3 * 2 + (w % 3 == 2)) * pitch + draw))[w % 3 == 1])
+                    pair = <const uint32_t*>(minuses + (w // 3 * 2 + (w % 3 == 2)) * pitch + draw)
+                    minus = splat_u32(pair[w % 3 == 1])
                     for c in range(2):
                         counts[c] += count_bits_u32(bits[c * BIT_WORDS + w] & minus)
                 sums[2 * draw + half] += <i16v>ones - <i16v>((counts[0] << 1) + (counts[1] << 17))
@@ -119,11 +121,13 @@ cdef int sum_binary(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexc
                 memset(minuses, 0, 16 * BIT_BLOCKS * pitch * (block + BIT_BLOCKS > n_blocks))
             pack_minuses(words, pitch, minuses + 2 * (block % BIT_BLOCKS) * pitch)
             for strip in range(n_strips):
-                pack_rows(tile + strip * VECTOR, n_strips * VECTOR, packed + 4 * BIT_WORDS * strip + 3 * (block % BIT_BLOCKS))
+                pack_rows(tile + strip * VECTOR, n_strips * VECTOR,
+                          packed + 4 * BIT_WORDS * strip + 3 * (block % BIT_BLOCKS))
             if block % BIT_BLOCKS == BIT_BLOCKS - 1 or block == n_blocks - 1:
                 look_from(bench.ahead, block + 1)
                 for strip in range(n_strips):
-                    count_minuses(packed + 4 * BIT_WORDS * strip, minuses, pitch, <i16v*>bench.counts + 2 * strip * pitch, bench.ahead)
+                    count_minuses(packed + 4 * BIT_WORDS * strip, minuses, pitch,
+                                  <i16v*>bench.counts + 2 * strip * pitch, bench.ahead)
         else:
             look_from(bench.ahead, block + 1)
             for strip in range(n_strips):

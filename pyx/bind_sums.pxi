@@ -14,10 +14,10 @@ cdef inline Signs signs_of(source, Py_ssize_t first, Py_ssize_t count) except *:
 
 
 def rademacher(Source values not None, source, bint absolute, double[::1] draws not None,
-               int64_t[::1] argmax not None, double[::1] peaks not None, double[:, ::1] sums, bint add,
+               int64_t[::1] argmax not None, double[::1] peaks, double[:, ::1] sums, bint add,
                Crew crew not None):
     cdef Signs signs = signs_of(source, 0, draws.shape[0])
-    cdef Suprema out = Suprema(absolute, &draws[0], &argmax[0], &peaks[0], NULL, add)
+    cdef Suprema out = Suprema(absolute, &draws[0], &argmax[0], <double*>optional(peaks), NULL, add)
     cdef int status
     if sums is not None:
         out.sums = &sums[0, 0]

@@ -70,7 +70,7 @@ cdef void update_bits(Space* space, const int64_t* columns, Py_ssize_t count) no
     cdef Bits bits = space.bits[0]
     cdef const int64_t* order = space.net.order
     cdef Py_ssize_t k, column, rank, best_rank
-    cdef int64_t best, found
+    cdef int64_t best, found, apart
     cdef uint64_t[BATCH] centres
     for rank in range(space.flushed, space.net.n_centers if space.n <= 64 else 0):
         centres[rank - space.flushed] = bits.short_columns[order[rank]]
@@ -80,7 +80,8 @@ cdef void update_bits(Space* space, const int64_t* columns, Py_ssize_t count) no
         if space.n <= 64:
             found = best << 32      # the count, then the rank, so that one minimum finds both
             for rank in range(space.seen[column], space.net.n_centers):
-                found = min(found, <int64_t>bit_count(bits.short_columns[column] ^ centres[rank - space.flushed]) << 32 | rank)
+                apart = bit_count(bits.short_columns[column] ^ centres[rank - space.flushed])
+                found = min(found, apart << 32 | rank)
             if found >> 32 < best:
                 best, best_rank = found >> 32, found & 0xFFFFFFFFLL
         for rank in range(space.seen[column], space.net.n_centers if space.n > 64 else 0):

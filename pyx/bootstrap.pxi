@@ -100,7 +100,7 @@ cdef int spread_of_panel(void* data, Py_ssize_t panel, int worker) noexcept nogi
     for second in range(2):
         for block in range(ceil_div(n, BLOCK)):
             n_rows, step = min(BLOCK, n - block * BLOCK), round_up(count, LANES64)
-            tile = view_tile(job.table, block * BLOCK, n_rows, first, count, spare, &step)
+            tile = view_tile(job.table, block * BLOCK, n_rows, first, count, spare, &step, False)
             for i in range(n_rows):
                 base, weight = job.baseline[block * BLOCK + i] if job.baseline else 0, job.weights[block * BLOCK + i]
                 for j in range(0 if second else count):
@@ -156,5 +156,6 @@ cdef void standardise(const Table* table, const double* baseline, const int64_t*
             for i in range(n_rows):
                 base = baseline[block * BLOCK + i] if baseline else 0
                 for c in range(start, end):
-                    out[(block * BLOCK + i) * count + c] = (tile[i * step + columns[c] - first] - base - means[c]) * factors[c]
+                    out[(block * BLOCK + i) * count + c] = (
+                        tile[i * step + columns[c] - first] - base - means[c]) * factors[c]
             start = end

@@ -106,7 +106,8 @@ cdef int simulate(int law, const double* values, const double* probabilities, Py
                   Py_ssize_t n_steps, uint64_t seed, Py_ssize_t first_path, Py_ssize_t n_paths, double* total,
                   double* variance, double* maximum, int64_t* crossed_at, double* paths) noexcept nogil:
     cdef abi.Process process
-    cdef abi.Paths out = abi.Paths(seed, first_path, n_paths, n_steps, total, variance, maximum, crossed_at, NULL, paths)
+    cdef abi.Paths out = abi.Paths(seed, first_path, n_paths, n_steps, total, variance, maximum, crossed_at, NULL,
+                                   paths)
     cdef int status = BAD_ARGUMENT
     memset(&process, 0, sizeof(process))
     process.law, process.rule = law, rule

@@ -94,7 +94,8 @@ cdef int products_of_part(void* data, Py_ssize_t part, int worker) noexcept nogi
         for node in range(1, tree.n_nodes):
             above = node
             for k in range(tree.offset[node], tree.offset[node + 1]):
-                out[k] += band_product(vectors + job.slot[node] * step, vectors + job.slot[above] * step, used * LANES64 // 8)
+                out[k] += band_product(vectors + job.slot[node] * step, vectors + job.slot[above] * step,
+                                       used * LANES64 // 8)
                 above = tree.parent[above]
         row += count
         if stopped(job.team, worker, count * m):
@@ -114,7 +115,8 @@ cdef int path_products(const Table* table, const Tree* tree, double gain, double
     cdef int width = max(1, min(team_size(team), n_parts, (1 << 22) // (m * band)))
     cdef ProductJob job = ProductJob(table, tree, team, gain, <double*>take(&arena, 8 * tree.n_nodes),
                                      <int64_t*>take(&arena, 8 * tree.n_nodes), round_up(m, 16), band,
-                                     round_up(ceil_div(n, n_parts), band), NULL, <double*>take(&arena, 8 * n_parts * size))
+                                     round_up(ceil_div(n, n_parts), band), NULL, <double*>take(&arena,
+                                                                                               8 * n_parts * size))
     if arena.failed:
         return release(&arena, NO_MEMORY)
     memset(job.weights, 0, 8 * tree.n_nodes)

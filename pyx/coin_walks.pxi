@@ -82,4 +82,5 @@ cdef inline void walk_word(Walkers* walkers, Py_ssize_t v, Py_ssize_t step, Py_s
 
 
 cdef inline void settle_word(Walkers* walkers, Py_ssize_t v, const WordLevels* levels) noexcept nogil:
-    walkers.crossed_at[v] = first_crossing(<u64v>walkers.memory[v], walkers.at_crossing[v], walkers.crossed_at[v], levels)
+    walkers.crossed_at[v] = first_crossing(<u64v>walkers.memory[v], walkers.at_crossing[v], walkers.crossed_at[v],
+                                           levels)

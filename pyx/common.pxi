@@ -18,6 +18,11 @@ ctypedef fused bundle:
     int32_t
 
 
+cdef double[NODES] COUNTING
+for _number in range(NODES):
+    COUNTING[_number] = _number
+
+
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     return (a + b - 1) // b
 

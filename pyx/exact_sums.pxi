@@ -143,7 +143,7 @@ cdef int sum_dense(Bench* bench, const Table* table, Py_ssize_t column, Py_ssize
         step = n_strips * LANES64
         tile = bench.tile
         if bench.scale == 1:
-            tile = view_tile(table, block * BLOCK, n_rows, column, n_columns, bench.tile, &step)
+            tile = view_tile(table, block * BLOCK, n_rows, column, n_columns, bench.tile, &step, True)
         else:
             read_tile(table, block * BLOCK, n_rows, column, n_columns, bench.tile, step)
             for k in range(BLOCK * step):

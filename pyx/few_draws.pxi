@@ -32,7 +32,8 @@ cdef inline void multiply_strip(const real* tile, Py_ssize_t step, const double*
             x = centre_lanes(tile + i * step + half * LANES32, centre[i])
             size[half] += abs_f32(x)
             for draw in range(<int>sizeof(bundle)):
-                totals[2 * draw + half] = rough_fma_f32(totals[2 * draw + half], x, splat_f32(signs[draw * 2 * BLOCK + i]))
+                totals[2 * draw + half] = rough_fma_f32(totals[2 * draw + half], x,
+                                                        splat_f32(signs[draw * 2 * BLOCK + i]))
     for i in range(2 * <int>sizeof(bundle)):
         sums[i] += totals[i]
     sizes[0], sizes[1] = size[0], size[1]
@@ -86,7 +87,8 @@ cdef int estimate_by_columns(Bench* bench, const Centre* centre, Py_ssize_t colu
                     read_column(bench.table, band * COLUMN_BAND, n_rows, j, <double*>right[k])
                     memset(<double*>right[k] + n_rows, 0, 8 * (padded - n_rows))
             if count == 1:
-                add_products(&left[0], &right[0], 0, padded // LANES64, &sums[4 * group], PANEL, <const f64v*>NULL, <int8_t>0)
+                add_products(&left[0], &right[0], 0, padded // LANES64, &sums[4 * group], PANEL, <const f64v*>NULL,
+                             <int8_t>0)
             for k in range(ceil_div(count, 4) if count > 1 else 0):
                 add_products(&left[4 * k], &right[0], 0, padded // LANES64, &sums[4 * k * PANEL + 4 * group], PANEL,
                              <const f64v*>NULL, <int32_t>0)

@@ -8,6 +8,8 @@ include "entries.pxi"
 include "tiles.pxi"
 include "lookahead.pxi"
 include "streams.pxi"
+include "elementary.pxi"
+include "kl_roots.pxi"
 include "signs.pxi"
 include "dots.pxi"
 include "subset_sums.pxi"
@@ -51,4 +53,5 @@ exported.spread = spread
 exported.standardise = standardise
 exported.skip_signs = skip_signs
 exported.add_stage = add_stage
+exported.kl_roots = kl_roots
 capsule = PyCapsule_New(&exported, "suprema.kernels", NULL)

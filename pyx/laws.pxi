@@ -1,32 +1,9 @@
 # Draws from each law, for a bundle of paths and up to CHUNK steps, laid out [step][vector].
-# No operation is fused and none calls the C library, so every build gives the same bits.
 
 cdef enum:
     CHUNK = 64
     BUNDLE = 4          # vectors that run side by side, to hide latency
     FEW_ATOMS = 16
-
-
-cdef inline f64v one_to_two(u64v word) noexcept nogil:
-    return <f64v>((word >> 12) | 0x3FF0000000000000ULL)
-
-
-cdef inline f64v small_integer(u64v value) noexcept nogil:
-    """An integer under 2^52, as a float."""
-    return <f64v>(value | 0x4330000000000000ULL) - splat_f64(4503599627370496.0)
-
-
-cdef inline f64v logarithm(f64v x) noexcept nogil:
-    """For positive normal numbers: x = 2^e m with m near 1, and ln m = 2 atanh((m - 1) / (m + 1))."""
-    cdef u64v shifted = <u64v>x + 0x00095F619980C433ULL         # carries into the exponent from sqrt(2) up
-    cdef f64v m = <f64v>((shifted & 0x000FFFFFFFFFFFFFULL) + 0x3FE6A09E667F3BCDULL)
-    cdef f64v s = (m - splat_f64(1)) / (m + splat_f64(1)), square = s * s, fourth = square * square
-    cdef f64v even = splat_f64(2.0 / 17), odd = splat_f64(2.0 / 19)
-    cdef int k
-    for k in range(3, -1, -1):
-        even = even * fourth + splat_f64(2.0 / (4 * k + 1))
-        odd = odd * fourth + splat_f64(2.0 / (4 * k + 3))
-    return (small_integer(shifted >> 52) - splat_f64(1023)) * splat_f64(0.6931471805599453) + s * (even + odd * square)
 
 
 # Taylor's series of the sine, over x, in falling powers of x^2. It is exact to 1e-16 up to pi / 4.
@@ -77,7 +54,8 @@ cdef void choose_atoms(const Process* process, const double* cumulative, f64v* u
             chosen[v] = splat_f64(process.atoms[0])
         for k in range(1, left):
             for v in range(<int>sizeof(bundle)):
-                chosen[v] = where_less(uniforms[v], splat_f64(cumulative[k - 1]), chosen[v], splat_f64(process.atoms[k]))
+                chosen[v] = where_less(uniforms[v], splat_f64(cumulative[k - 1]), chosen[v],
+                                       splat_f64(process.atoms[k]))
         for v in range(<int>sizeof(bundle)):
             uniforms[v] = chosen[v]
         return

@@ -35,3 +35,19 @@ cdef inline void look_ahead(Lookahead* ahead) noexcept nogil:
     ahead.done = stop
     if stop == ahead.count:
         ahead.shift, ahead.done = ahead.shift + ahead.step, 0
+
+
+cdef inline void fetch_strip(const Table* table, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    """Start fetching a block of the 8 columns from `column`, for loops that take too many panels to plan for."""
+    cdef Column source = column_of(table, column)
+    cdef Py_ssize_t i, j
+    if table.indptr != NULL or row + BLOCK > table.n_rows:
+        return
+    if by_rows(table):
+        for i in range(BLOCK if column * ITEMSIZE[source.dtype] % 64 == 0 and table.n_columns >= 32 else 0):
+            prefetch(source.data + (row + i) * source.stride)
+        return
+    for j in range(column, min(column + 8, table.n_columns)):
+        source = column_of(table, j)
+        for i in range(ceil_div(BLOCK * ITEMSIZE[source.dtype], 64)):
+            prefetch(source.data + row * source.stride + 64 * i)

@@ -1,44 +1,32 @@
 # Limits on a mean or a variance, and the anchored width.
 
-cdef double kl_shrink(double p, double rest, double c) noexcept nogil:
-    """ln(q / p) for the least q with kl(p, q) <= c, where rest = 1 - p.
-
-    The divergence is convex in that logarithm, so Newton's steps never pass the root.
-    """
-    cdef double z, gap, step
-    cdef int _iteration
-    if p <= 0 or c == INFINITY:
-        return -INFINITY
-    if rest <= 0 or c <= 0:
-        return -c * (1 + 1e-14)
-    z = -(c - rest * (log(rest) if rest < 0.5 else log1p(-p))) / p
-    gap = min(sqrt(2 * p * c), sqrt(2 * rest * c) + 2 * c)
-    if gap < p:
-        z = max(z, log1p(-gap / p))
-    if z < -750:
-        return -INFINITY
-    for _iteration in range(100):
-        gap = -p * expm1(z)
-        step = (-p * z - rest * log1p(gap / rest) - c) * (rest + gap) / gap
-        if not 0 < step < -z:
-            break
-        z += step
-        if step < -1e-6 * z:
-            break
-    return z * (1 + 1e-13) - 4e-16 * rest
-
-
 cpdef double kl_upper(double p, double c) noexcept nogil:
     """The largest q with kl(p, q) <= c."""
-    return 1.0 if p >= 1 else min(1.0, p - (1 - p) * expm1(kl_shrink(1 - p, p, c)))
+    cdef double[8] share, rest, level, ratio, gap
+    cdef Py_ssize_t k
+    if p >= 1 or c == INFINITY:
+        return 1
+    for k in range(8):
+        share[k], rest[k], level[k] = 1 - p, p, c
+    kernels[0].kl_roots(share, rest, level, 1, ratio, gap)
+    return min(1.0, p + (1 - p) * gap[0])
 
 
-cdef double moment_lower(double mean, double mean_square, double c) noexcept nogil:
-    """The moment bound on the mean of non-negative data. Raising `mean_square` is always valid."""
-    if mean < 1e-140:       # squares underflow
-        return 0
-    cdef double p = min(1.0, mean * mean / (mean_square * (1 + 1e-13)))
-    return mean * exp(kl_shrink(p, 1 - p, c))
+cdef void moment_lowers(const double* rows, Py_ssize_t count, double* out) noexcept nogil:
+    """The moment bound on the mean of non-negative data, for up to ROOTS rows of (mean, mean square, c).
+
+    Raising the mean square is always valid.
+    """
+    cdef double[ROOTS] share, rest, level, ratio, gap
+    cdef const double* row
+    cdef Py_ssize_t k
+    for k in range((count + 7) // 8 * 8):
+        row = rows + 3 * min(k, count - 1)
+        share[k] = min(1.0, row[0] * row[0] / (row[1] * (1 + 1e-13))) if row[0] >= 1e-140 else 1   # squares underflow
+        rest[k], level[k] = 1 - share[k], row[2]
+    kernels[0].kl_roots(share, rest, level, count, ratio, gap)
+    for k in range(count):
+        out[k] = rows[3 * k] * ratio[k] if rows[3 * k] >= 1e-140 else 0
 
 
 cdef double log_hinge(double total, double n, double q, double* slope) noexcept nogil:
@@ -126,10 +114,6 @@ cdef double kl_upper_of(const double* x) noexcept nogil:
     return kl_upper(x[0], x[1])
 
 
-cdef double moment_lower_of(const double* x) noexcept nogil:
-    return moment_lower(x[0], x[1], x[2])
-
-
 cdef double hinge_upper_of(const double* x) noexcept nogil:
     return hinge_upper(x[0], x[1], x[2])
 
@@ -152,8 +136,11 @@ cdef double ternary_lower(const double* x) noexcept nogil:
     The best bet's log-wealth is convex in mu, so Newton's steps up from the moment bound stay valid.
     """
     cdef double wins = x[0], losses = x[1], draws = max(0.0, 1 - wins - losses), mean = 2 * wins + draws
-    cdef double mu = moment_lower(mean, 4 * wins + draws, x[2]), safe = mu, a, b, bet, excess
+    cdef double[3] moments = [mean, 4 * wins + draws, x[2]]
+    cdef double mu, safe, a, b, bet, excess
     cdef int _iteration
+    moment_lowers(moments, 1, &mu)
+    safe = mu
     for _iteration in range(50 if mu > 1e-300 else 0):
         a = -mu * (1 - mu) * (2 - mu)
         b = (1 - mu) * (2 - mu) * (1 - losses) - mu * (2 - mu) * (1 - draws) - mu * (1 - mu) * (1 - wins)

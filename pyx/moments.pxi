@@ -2,6 +2,7 @@
 
 cdef enum:
     MAX_PARTS = 16      # runs of rows, summed apart and then in order, so workers change no bit
+    MAX_KEPT = 64
 
 
 cdef struct MomentJob:
@@ -12,92 +13,112 @@ cdef struct MomentJob:
     double* row_means
     double* parts           # [part][moment][pitch]
     Py_ssize_t pitch, part_rows
+    double* tiles           # per worker, room for `n_kept` tiles: every panel of a block, or one
+    Py_ssize_t n_kept
 
 
-cdef inline void add_moments(const MomentJob* job, const double* tile, Py_ssize_t step, Py_ssize_t n_rows,
-                             const double* baseline, const double* means, double* out) noexcept nogil:
-    """Add one vector of columns. With a baseline, x is half of 1 + the difference."""
+cdef inline bint add_moments(const MomentJob* job, const double* tile, Py_ssize_t step, Py_ssize_t n_rows,
+                             const double* baseline, const double* means, double* out, unsigned used,
+                             bundle _careful) noexcept nogil:
+    """Add one vector of columns. With a baseline, x is half of 1 + the difference.
+
+    The short tag takes no care of NaN or of the range; if a `used` lane needs it, it adds nothing and is False.
+    """
     cdef f64v[N_MOMENTS] sums
-    cdef f64v value, x, y, zero = splat_f64(0), one = splat_f64(1)
+    cdef f64v value, x, y, zero = splat_f64(0), one = splat_f64(1), least = zero
     cdef f64v low = splat_f64(job.low), high = splat_f64(job.high)
-    cdef f64v width = splat_f64((job.high - job.low) * (1 if baseline == NULL else 2))
-    cdef bint unit = job.high - job.low == 1 and baseline == NULL
+    cdef f64v scale = splat_f64((1 if baseline == NULL else 0.5) / (job.high - job.low))
+    cdef bint careful = sizeof(bundle) > 1, unit = job.low == 0 and job.high == 1 and baseline == NULL
     cdef Py_ssize_t i, k
     for k in range(N_MOMENTS):
         sums[k] = zero
     for i in range(n_rows):
         value = (<const f64v*>(tile + i * step))[0]
-        x, y = value - low, high - value
-        sums[N_OUTSIDE] += where_less(min_f64(x, y), zero, one, zero)
+        x, y = value if unit else value - low, high - value
+        if careful:
+            sums[N_OUTSIDE] += where_less(min_f64(x, y), zero, one, zero)
+        else:
+            least = min_f64(least, min_f64(x, y))
         if baseline != NULL:
             value = value - splat_f64(baseline[i])
             x, y = (high - low) + value, (high - low) - value
         if not unit:
-            x, y = x / width, y / width
-        sums[N_MISSING] += where_equal(value, value, zero, one)
-        x, y = max_f64(x, zero), max_f64(y, zero)       # NaN becomes 0
+            x, y = x * scale, y * scale
+        if careful:
+            sums[N_MISSING] += where_equal(value, value, zero, one)
+            x, y = max_f64(x, zero), max_f64(y, zero)       # NaN becomes 0
         sums[SUM_X] += x
         sums[SUM_Y] += y
         sums[SUM_XX] += x * x
         sums[SUM_YY] += y * y
         sums[SUM_XG] += x * splat_f64(means[i])
-    for k in range(N_MOMENTS):
+    if not careful and used & ~(at_least_f64(least, zero) & at_least_f64(sums[SUM_X], zero)):
+        return False
+    for k in range(N_MOMENTS if careful else N_MISSING):
         (<f64v*>(out + k * job.pitch))[0] += sums[k]
+    return True
 
 
-cdef void mean_of_rows(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, double* spare,
-                       double* means) noexcept nogil:
-    """Column j adds to running sum j mod 8, whatever the vector width."""
-    cdef double[8 * BLOCK] sums
-    cdef const double* tile
-    cdef Py_ssize_t panel, i, j, k, n_columns, step, m = job.table.n_columns
-    cdef f64v low = splat_f64(job.low)
+cdef inline void add_rows(const double* tile, Py_ssize_t step, Py_ssize_t n_rows, Py_ssize_t n_columns, double low,
+                          double* sums) noexcept nogil:
+    """Column j adds to a row's running sum j mod 8, whatever the vector width."""
     cdef f64v[4] running
-    memset(sums, 0, sizeof(sums))
-    for panel in range(ceil_div(m, PANEL)):
-        n_columns = min(PANEL, m - panel * PANEL)
-        step = round_up(n_columns, 8)
-        tile = view_tile(job.table, row, n_rows, panel * PANEL, n_columns, spare, &step)
-        for i in range(n_rows):
-            for k in range(8 // LANES64):
-                running[k] = (<f64v*>&sums[8 * i])[k]
-            for j in range(n_columns // 8):
-                for k in range(8 // LANES64):
-                    running[k] += (<const f64v*>(tile + i * step + 8 * j))[k] - low
-            for k in range(8 // LANES64):
-                (<f64v*>&sums[8 * i])[k] = running[k]
-            for j in range(n_columns // 8 * 8, n_columns):
-                sums[8 * i + j % 8] += tile[i * step + j] - job.low
+    cdef Py_ssize_t i, j, k
     for i in range(n_rows):
-        for k in range(1, 8):
-            sums[8 * i] += sums[8 * i + k]
-        means[i] = sums[8 * i] / (job.high - job.low) / m
+        for k in range(8 // LANES64):
+            running[k] = (<f64v*>(sums + 8 * i))[k]
+        for j in range(n_columns // 8):
+            for k in range(8 // LANES64):
+                running[k] += (<const f64v*>(tile + i * step + 8 * j))[k] - splat_f64(low)
+        for k in range(8 // LANES64 if n_columns % 8 else 0):
+            j = n_columns // 8 * 8 + k * LANES64
+            running[k] += where_less((<f64v*>COUNTING)[0], splat_f64(n_columns - j),
+                                     (<const f64v*>(tile + i * step + j))[0] - splat_f64(low), splat_f64(0))
+        for k in range(8 // LANES64):
+            (<f64v*>(sums + 8 * i))[k] = running[k]
 
 
 cdef int moments_of_part(void* data, Py_ssize_t part, int worker) noexcept nogil:
+    """Each block of rows is gone through twice, for its row means and then for the sums."""
     cdef MomentJob* job = <MomentJob*>data
-    cdef double[BLOCK * PANEL] spare
+    cdef const double* tiles[MAX_KEPT]
+    cdef Py_ssize_t[MAX_KEPT] steps
     cdef double[BLOCK] no_means
+    cdef double[8 * BLOCK] row_sums
     cdef double* means = no_means
     cdef double* out = job.parts + part * N_MOMENTS * job.pitch
-    cdef const double* tile
+    cdef const double* baseline = NULL
     cdef Py_ssize_t row = part * job.part_rows, stop = min(row + job.part_rows, job.table.n_rows)
-    cdef Py_ssize_t n_rows, panel, n_columns, step, strip, m = job.table.n_columns
+    cdef Py_ssize_t n_rows, panel, kept, n_columns, strip, j, i, second, m = job.table.n_columns
+    cdef unsigned used
     memset(no_means, 0, sizeof(no_means))
     memset(out, 0, N_MOMENTS * job.pitch * 8)
     while row < stop:
         n_rows = min(BLOCK, stop - row)
-        if job.row_means != NULL:
-            means = job.row_means + row
-            mean_of_rows(job, row, n_rows, spare, means)
-        for panel in range(ceil_div(m, PANEL)):
-            n_columns = min(PANEL, m - panel * PANEL)
-            step = round_up(n_columns, LANES64)
-            tile = view_tile(job.table, row, n_rows, panel * PANEL, n_columns, spare, &step)
-            for strip in range(ceil_div(n_columns, LANES64)):
-                add_moments(job, tile + strip * LANES64, step, n_rows,
-                            job.baseline + row if job.baseline else NULL, means,
-                            out + panel * PANEL + strip * LANES64)
+        baseline = job.baseline + row if job.baseline else baseline
+        memset(row_sums, 0, 64 * n_rows)
+        for second in range(job.row_means == NULL, 2):
+            for panel in range(ceil_div(m, PANEL)):
+                n_columns, kept = min(PANEL, m - panel * PANEL), panel if job.n_kept > 1 else 0
+                if not (second and job.row_means != NULL and job.n_kept * PANEL >= m):
+                    steps[kept] = round_up(n_columns, 8)
+                    tiles[kept] = view_tile(job.table, row, n_rows, panel * PANEL, n_columns,
+                                            job.tiles + (worker * job.n_kept + kept) * BLOCK * PANEL,
+                                            &steps[kept], False)
+                if not second:
+                    add_rows(tiles[kept], steps[kept], n_rows, n_columns, job.low, row_sums)
+                for strip in range(ceil_div(n_columns, LANES64) if second else 0):
+                    j, used = strip * LANES64, (1U << min(LANES64, n_columns - strip * LANES64)) - 1
+                    if j % 8 == 0:
+                        fetch_strip(job.table, row + BLOCK, panel * PANEL + j)
+                    if not add_moments(job, tiles[kept] + j, steps[kept], n_rows, baseline, means,
+                                       out + panel * PANEL + j, used, <int8_t>0):
+                        add_moments(job, tiles[kept] + j, steps[kept], n_rows, baseline, means,
+                                    out + panel * PANEL + j, used, <int32_t>0)
+            if not second:
+                means = job.row_means + row
+                for i in range(n_rows):
+                    means[i] = sum_eight(<f64v*>&row_sums[8 * i]) / ((job.high - job.low) * m)
         row += n_rows
         if stopped(job.team, worker, n_rows * m):
             return STOPPED
@@ -115,11 +136,13 @@ cdef void sparse_moments(const Table* table, double low, double high, double* ou
     for second in range(row_means == NULL, 2):
         for j in range(m):
             zeros = n - (table.indptr[j + 1] - table.indptr[j])
-            sums = [x0 * zeros, y0 * zeros, x0 * x0 * zeros, y0 * y0 * zeros, x0 * sum_g, 0, 0 if low <= 0 <= high else zeros]
+            sums = [x0 * zeros, y0 * zeros, x0 * x0 * zeros, y0 * y0 * zeros, x0 * sum_g, 0,
+                    0 if low <= 0 <= high else zeros]
             start = table.indptr[j]
             while start < table.indptr[j + 1]:
                 count = min(PANEL, table.indptr[j + 1] - start)
-                copy_runs(&table.first, table.first.data + start * table.first.stride, 0, table.first.stride, 1, count, &run[0], 0)
+                copy_runs(&table.first, table.first.data + start * table.first.stride, 0, table.first.stride, 1, count,
+                          &run[0], 0)
                 for k in range(0 if second else count):
                     row_means[table.indices[start + k]] += run[k]
                 for k in range(count if second else 0):
@@ -148,12 +171,15 @@ cdef int moments(const Table* table, double low, double high, const double* base
     cdef Arena arena = new_arena()
     cdef Py_ssize_t part, k, j, m = table.n_columns, pitch = round_up(m, 8)
     cdef Py_ssize_t n_parts = max(1, min(MAX_PARTS, table.n_rows // (4 * BLOCK), (1 << 19) // pitch))
+    cdef Py_ssize_t n_kept = ceil_div(m, PANEL) if row_means != NULL and m <= MAX_KEPT * PANEL else 1
+    cdef int width = min(team_size(team), n_parts, 512 // n_kept)
     cdef MomentJob job = MomentJob(table, team, low, high, baseline, row_means,
                                    <double*>take(&arena, n_parts * N_MOMENTS * pitch * 8), pitch,
-                                   round_up(ceil_div(table.n_rows, n_parts), BLOCK))
+                                   round_up(ceil_div(table.n_rows, n_parts), BLOCK),
+                                   <double*>take(&arena, 8 * width * n_kept * BLOCK * PANEL), n_kept)
     if arena.failed:
-        return NO_MEMORY
-    cdef int status = run(team, moments_of_part, &job, n_parts, team_size(team))
+        return release(&arena, NO_MEMORY)
+    cdef int status = run(team, moments_of_part, &job, n_parts, width)
     memset(out, 0, N_MOMENTS * m * 8)
     for part in range(n_parts if status == OK else 0):
         for k in range(N_MOMENTS):

@@ -200,11 +200,13 @@ cdef int run_sweeps(Problem* problem) noexcept nogil:
 cdef bint suits_sparse_route(const Table* table) noexcept nogil:
     """Few enough entries to beat the tables, and no integer sum that float64 would round."""
     cdef Py_ssize_t k
+    cdef double entry
     if table.indptr == NULL or 16.0 * table.indptr[table.n_columns] > <double>table.n_rows * table.n_columns:
         return False
     if is_integer(table.first.dtype) and ITEMSIZE[table.first.dtype] >= 4:
         for k in range(table.indptr[table.n_columns]):
-            if fabs(<double>read_integer(&table.first, table.first.data + k * table.first.stride)) * table.n_rows > 9e15:
+            entry = <double>read_integer(&table.first, table.first.data + k * table.first.stride)
+            if fabs(entry) * table.n_rows > 9e15:
                 return False
     return True
 

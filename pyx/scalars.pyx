@@ -3,8 +3,12 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer, PyCapsule_New
 from libc.math cimport INFINITY, M_PI, ceil, exp, expm1, fabs, floor, hypot, log, log1p, sqrt, tgamma
 
-from abi cimport Formula
+from abi cimport ROOTS, Formula, Kernels
 from ties cimport lower_levels
+
+from suprema._kernels import bindings
+
+cdef const Kernels** kernels = <const Kernels**>PyCapsule_GetPointer(bindings.in_use, "suprema.in_use")
 
 include "special.pxi"
 include "mean_limits.pxi"
@@ -17,8 +21,6 @@ include "nested.pxi"
 cdef Formula formula_named(str name) except NULL:
     if name == "kl_upper":
         return kl_upper_of
-    if name == "moment_lower":
-        return moment_lower_of
     if name == "hinge_upper":
         return hinge_upper_of
     if name == "moment_log_pvalue":
@@ -54,8 +56,12 @@ def capsule(str name):
 
 def evaluate(str name, const double[:, ::1] arguments not None, double[::1] out not None):
     """Apply a formula to each row of `arguments`."""
-    cdef Formula formula = formula_named(name)
     cdef Py_ssize_t k
+    if name == "moment_lower":      # every column needs this one, so it goes through the vector lanes
+        for k in range(0, out.shape[0], ROOTS):
+            moment_lowers(&arguments[k, 0], min(ROOTS, out.shape[0] - k), &out[k])
+        return
+    cdef Formula formula = formula_named(name)
     for k in range(out.shape[0]):
         out[k] = formula(&arguments[k, 0])
         if k % 16 == 15:

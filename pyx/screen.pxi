@@ -115,7 +115,7 @@ cdef int estimate_by_blocks(Bench* bench, const Centre* centre, Py_ssize_t colum
                 estimate_strip(bench, <const float*>table.first.data + row * step + first, step, centre.rows + row,
                                words, signs, strip, errors)
             else:
-                tile = view_tile(table, row, n_rows, first, width, bench.tile, &step)
+                tile = view_tile(table, row, n_rows, first, width, bench.tile, &step, True)
                 estimate_strip(bench, tile, step, centre.rows + row, words, signs, strip, errors)
         if stopped(bench.team, bench.worker, n_rows * n_columns * bench.draws.count):
             return STOPPED

@@ -21,19 +21,20 @@ cdef void size_bets(const SequenceSettings* settings, Sequence* state, const dou
         bets.x[i] = bets.before[i] = squares[i] = 0
     if settings.method != HOEFFDING:
         for v in range(n_vectors):
-            step = splat_f64(state.count + 1 + v * LANES64) + (<f64v*>NODE_INDEX)[0]
+            step = splat_f64(state.count + 1 + v * LANES64) + (<f64v*>COUNTING)[0]
             error = (<f64v*>bets.x)[v] - (half + (<f64v*>bets.before)[v] + (<f64v*>bets.x)[v]) / (step + one)
             (<f64v*>residual)[v] = error * error
         for i in range(count):
             squares[i] = running
             running += residual[i]
     for v in range(n_vectors):
-        step = splat_f64(state.count + 1 + v * LANES64) + (<f64v*>NODE_INDEX)[0]
+        step = splat_f64(state.count + 1 + v * LANES64) + (<f64v*>COUNTING)[0]
         if settings.method == HOEFFDING:
             size = min_f64(sqrt_f64(splat_f64(8 * settings.u) / (step * logarithm(step + one))), one)
             (<f64v*>bets.penalty)[v] = size * size * splat_f64(0.125)
         else:
-            size = sqrt_f64(splat_f64(2 * settings.u) / (logarithm(step + one) * (splat_f64(0.25) + (<f64v*>squares)[v])))
+            error = splat_f64(0.25) + (<f64v*>squares)[v]
+            size = sqrt_f64(splat_f64(2 * settings.u) / (logarithm(step + one) * error))
         if settings.method == EMPIRICAL_BERNSTEIN:
             size = min_f64(size, half)
             error = (<f64v*>bets.x)[v] - (half + (<f64v*>bets.before)[v]) / step
@@ -97,7 +98,8 @@ cdef Py_ssize_t betting_steps(const SequenceSettings* settings, Sequence* state,
             if settings.population:
                 left = settings.population - seen
                 stretch, shift = settings.population / left, (seen - bets.before[i] if side else bets.before[i]) / left
-            if place_bet(&state.bettors[side], limits[side], 1 - bets.x[i] if side else bets.x[i], bets.size[i], stretch, shift):
+            if place_bet(&state.bettors[side], limits[side], 1 - bets.x[i] if side else bets.x[i], bets.size[i],
+                         stretch, shift):
                 limits[side], moved = raise_limit(&state.bettors[side], limits[side], settings.u), True
         seen += 1
         if moved:
@@ -134,7 +136,8 @@ cdef void observe(const SequenceSettings* settings, Sequence* state, const doubl
             state.empty_after = state.count + alive + 1
     state.count += count
     for i in range(alive):
-        lower[i], upper[i] = max(low, low + lower_width * lower[i] - margin), min(high, high - upper_width * upper[i] + margin)
+        lower[i] = max(low, low + lower_width * lower[i] - margin)
+        upper[i] = min(high, high - upper_width * upper[i] + margin)
     for i in range(alive, count):
         lower[i] = upper[i] = NAN
 

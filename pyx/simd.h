@@ -64,23 +64,31 @@ typedef __int128 int128;
 
 #if VECTOR == 64
 #define ZIP64(k) k, k + 8, k + 1, k + 9, k + 2, k + 10, k + 3, k + 11
-#define ALL32 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
 #elif VECTOR == 32
 #define ZIP64(k) k, k + 4, k + 1, k + 5
-#define ALL32 0, 1, 2, 3, 4, 5, 6, 7
 #else
 #define ZIP64(k) k, k + 2
-#define ALL32 0, 1, 2, 3
 #endif
 #define ZIP8(k) k, k + 16, k + 1, k + 17, k + 2, k + 18, k + 3, k + 19, \
     k + 4, k + 20, k + 5, k + 21, k + 6, k + 22, k + 7, k + 23
-#define zip_low_f64(a, b) __builtin_shufflevector(a, b, ZIP64(0))
-#define zip_high_f64(a, b) __builtin_shufflevector(a, b, ZIP64(VECTOR / 16))
-#define zip_low_i8(a, b) __builtin_shufflevector(a, b, ZIP8(0))
-#define zip_high_i8(a, b) __builtin_shufflevector(a, b, ZIP8(8))
+#if defined(__clang__)
+#define SHUFFLE(indices, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(indices, a, b, ...) __builtin_shuffle(a, b, (indices){__VA_ARGS__})
+#endif
+#define zip_low_f64(a, b) SHUFFLE(i64v, a, b, ZIP64(0))
+#define zip_high_f64(a, b) SHUFFLE(i64v, a, b, ZIP64(VECTOR / 16))
+#define zip_low_i8(a, b) SHUFFLE(i8x16, a, b, ZIP8(0))
+#define zip_high_i8(a, b) SHUFFLE(i8x16, a, b, ZIP8(8))
 
 PRIMITIVE f32v narrow_f64(f64v a, f64v b) {
-    return __builtin_shufflevector(__builtin_convertvector(a, f32h), __builtin_convertvector(b, f32h), ALL32);
+#if VECTOR == 64
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(a)), _mm512_cvtpd_ps(b), 1);
+#elif VECTOR == 32
+    return _mm256_set_m128(_mm256_cvtpd_ps(b), _mm256_cvtpd_ps(a));
+#else
+    return (f32v){(float)a[0], (float)a[1], (float)b[0], (float)b[1]};
+#endif
 }
 
 PRIMITIVE i16v widen_i8(i8v x, int half) {

@@ -80,7 +80,8 @@ cdef int run_bundle(const Simulation* job, Py_ssize_t path, int worker, bundle t
             draw_chunk(job.process, walkers.streams, step, n_steps, draws, tag)
             advance(job, walkers, path, step, n_steps, draws, worker, tag)
         step += n_steps
-        if step % 65536 == 0 and stopped(job.team, worker, 65536 * min(<int>sizeof(bundle) * LANES64, job.paths.count - path)):
+        if step % 65536 == 0 and stopped(job.team, worker,
+                                         65536 * min(<int>sizeof(bundle) * LANES64, job.paths.count - path)):
             return STOPPED
     for v in range(<int>sizeof(bundle) if flat else 0):
         settle_word(walkers, v, job.words)

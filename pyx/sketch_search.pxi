@@ -139,7 +139,7 @@ cdef void update_sketched(Space* space, const int64_t* columns, Py_ssize_t count
 
 
 cdef void settle(Space* space, Query* queries, const int64_t* upcoming, Py_ssize_t n_upcoming,
-                  height tag) noexcept nogil:
+                 height tag) noexcept nogil:
     cdef Py_ssize_t i
     tighten(space, queries, upcoming, n_upcoming, tag)
     for i in range(<int>sizeof(height)):

@@ -139,7 +139,8 @@ cdef int sketch_columns(void* job, Py_ssize_t task, int worker) noexcept nogil:
         for k in range(size):
             j = 4 * group + k
             centre_column(space, columns + j * pitch, centred + k * pitch)
-            if not round_column(centred + k * pitch, pitch, sketches.rounded + (first + j) * pitch, sketches.of + first + j):
+            if not round_column(centred + k * pitch, pitch, sketches.rounded + (first + j) * pitch,
+                                sketches.of + first + j):
                 for i in range(space.n):
                     if not isfinite(columns[j * pitch + i]):
                         return NOT_FINITE

@@ -64,18 +64,23 @@ cdef inline bint by_rows(const Table* table) noexcept nogil:
             and fabs(table.column_stride) <= fabs(table.first.stride))
 
 
-cdef bint read_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column,
-                    Py_ssize_t n_columns, cell* out, Py_ssize_t pitch) noexcept nogil:
-    """Fill BLOCK rows of `pitch` cells (a whole number of vectors), padding with zeros.
+cdef inline bint read_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column,
+                           Py_ssize_t n_columns, cell* out, Py_ssize_t pitch) noexcept nogil:
+    """`copy_tile`, with zeros in all the other cells."""
+    if n_columns < pitch:
+        memset(out, 0, BLOCK * pitch * sizeof(cell))
+    else:
+        memset(out + n_rows * pitch, 0, (BLOCK - n_rows) * pitch * sizeof(cell))
+    return copy_tile(table, row, n_rows, column, n_columns, out, pitch)
 
-    True if bytes cannot hold the entries.
-    """
+
+cdef bint copy_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column,
+                    Py_ssize_t n_columns, cell* out, Py_ssize_t pitch) noexcept nogil:
+    """Copy into BLOCK rows of `pitch` cells, a whole number of vectors. True if bytes cannot hold the entries."""
     cdef cell[16 * BLOCK] runs
     cdef Py_ssize_t i, j, k, count, side = LANES64 if cell is double else 16
     cdef Column source = column_of(table, column)
     cdef bint other = False
-    if n_rows < BLOCK or n_columns < pitch:
-        memset(out, 0, BLOCK * pitch * sizeof(cell))
     if by_rows(table):
         return copy_runs(&source, source.data + row * source.stride, source.stride, table.column_stride,
                          n_rows, n_columns, out, pitch)
@@ -113,7 +118,7 @@ cdef bint read_columns(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py
     for block in range(ceil_div(n_rows, BLOCK)):
         count, step = min(BLOCK, n_rows - block * BLOCK), round_up(n_columns, side)
         if cell is double:
-            tile = view_tile(table, row + block * BLOCK, count, column, n_columns, spare, &step)
+            tile = view_tile(table, row + block * BLOCK, count, column, n_columns, spare, &step, count % 16 != 0)
         elif read_tile(table, row + block * BLOCK, count, column, n_columns, &spare[0], step):
             return True
         for j in range(ceil_div(n_columns, side)):
@@ -135,9 +140,13 @@ cdef inline bint in_place(const Table* table, Py_ssize_t n_rows) noexcept nogil:
 
 
 cdef inline const double* view_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column,
-                                    Py_ssize_t n_columns, double* spare, Py_ssize_t* pitch) noexcept nogil:
-    """`read_tile` into `spare`, unless the table already holds that tile; then `pitch` changes."""
-    if n_columns == pitch[0] and in_place(table, n_rows):
+                                    Py_ssize_t n_columns, double* spare, Py_ssize_t* pitch,
+                                    bint padded) noexcept nogil:
+    """`read_tile` into `spare`, unless the table already holds that tile; then `pitch` changes.
+
+    Rows past `n_rows` are zeros only if `padded`.
+    """
+    if n_columns == pitch[0] and in_place(table, n_rows if padded else BLOCK):
         pitch[0] = table.first.stride // 8
         return <const double*>table.first.data + row * pitch[0] + column
     if (n_columns == table.n_columns < 32 and n_rows == BLOCK and row + BLOCK + 32 <= table.n_rows and by_rows(table)
@@ -149,5 +158,8 @@ cdef inline const double* view_tile(const Table* table, Py_ssize_t row, Py_ssize
         copy_runs(&table.first, table.first.data + row * table.first.stride, 0, table.column_stride, 1,
                   BLOCK * n_columns + 32, spare, 0)
         return spare
-    read_tile(table, row, n_rows, column, n_columns, spare, pitch[0])
+    if padded or n_columns < pitch[0]:
+        read_tile(table, row, n_rows, column, n_columns, spare, pitch[0])
+    else:
+        copy_tile(table, row, n_rows, column, n_columns, spare, pitch[0])
     return spare

@@ -130,12 +130,13 @@ cdef int grow_net(Space* space, Leaders* leaders) noexcept nogil:
     cdef int64_t column, level = 0
     cdef double scale = INFINITY
     cdef int status = OK
-    cdef bint forced, stale
+    cdef bint forced, stale, full, beaten
     while net.n_centers < net.max_centers and status == OK:
         forced = net.n_centers < net.n_start
         stale = net.n_centers > space.flushed
-        if (net.n_centers - space.flushed >= min(batch, 15 * space.flushed + 1) or (stale and net.n_centers == net.n_start)
-                or (stale and not forced and (leaders.size == 0 or net.distance[leaders.heap[0]] < leaders.bar))):
+        full = net.n_centers - space.flushed >= min(batch, 15 * space.flushed + 1)
+        beaten = not forced and (leaders.size == 0 or net.distance[leaders.heap[0]] < leaders.bar)
+        if full or (stale and (beaten or net.n_centers == net.n_start)):
             status = flush(space, leaders)
             continue
         if not forced and leaders.size == 0:

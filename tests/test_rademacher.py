@@ -159,7 +159,9 @@ def test_sparse_input_is_neither_densified_nor_changed():
 def test_few_draws(build, rng, kind, n_draws, order):
     values = np.asarray(KINDS[kind](rng, (2701, 259)), order=order)
     assert_matches_twin(values, n_draws, absolute=n_draws == 3)
-    assert_array_equal(sp.rademacher(values, n_draws=n_draws, rng=0).draws, sp.rademacher(values, rng=0).draws[:n_draws])
+    assert_array_equal(
+        sp.rademacher(values, n_draws=n_draws, rng=0).draws, sp.rademacher(values, rng=0).draws[:n_draws]
+    )
 
 
 def test_every_half_precision_number(build):

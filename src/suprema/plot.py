@@ -93,11 +93,10 @@ def suprema(result: RademacherResult, *, bound: ChainingBound | None = None, ax:
     'supremum'
     """
     ax = _axes(ax, result, RademacherResult)
-    distinct, counts = np.unique(result.draws, return_counts=True)
-    if len(distinct) <= 100:  # equal bins would alias a lattice
-        ax.vlines(distinct, 0, counts, linewidth=3, alpha=0.6)
-    else:
-        ax.hist(result.draws, bins=40, alpha=0.6)
+    distinct = np.unique(result.draws)
+    gap = np.diff(distinct).min() if len(distinct) > 1 else 1.0
+    width = gap * np.ceil(max(np.ptp(distinct) / 40 / gap, 1))  # whole gaps, or draws on a lattice would alias
+    ax.hist(result.draws, np.arange(distinct[0] - gap / 2, distinct[-1] + width, width).tolist(), alpha=0.6)
     ax.axvline(result.mean, color="C1", label=f"Rademacher average, {result.mean:.3g}")
     if bound is not None:
         ax.axvline(bound.value, color="C3", linestyle="--", label=f"chaining bound on it, {bound.value:.3g}")

@@ -77,6 +77,8 @@ def support_ends(support: Any, *, unbounded: bool = False) -> tuple[float, float
         raise TypeError(f'support must be (low, high) or "binary", not {support!r:.60}') from None
     if not low < high:
         raise ValueError(f"support must have low < high, not {support!r}")
+    if high - low < 1e-300:
+        raise ValueError(f"support must be at least 1e-300 wide, not {support!r}; rescale the data")
     if not math.isfinite(2 * (high - low)) and not (unbounded and low == -high == -math.inf):
         raise ValueError(
             f"support must be a finite range, not {support!r}: no finite-sample bound on a mean exists "
@@ -113,6 +115,13 @@ def result_fits(what: str, n_bytes: float, cure: str) -> None:
         )
 
 
+def generator(rng: Seed) -> "np.random.Generator":
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"rng must be None, an integer from 0 or a numpy.random.Generator, not {rng!r:.60}") from None
+
+
 def draw_seed(rng: Seed) -> int:
     """The 64-bit key of a call's random streams."""
-    return int(np.random.default_rng(rng).integers(2**64, dtype=np.uint64))
+    return int(generator(rng).integers(2**64, dtype=np.uint64))

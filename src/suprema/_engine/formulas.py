@@ -26,10 +26,10 @@ def binomial_upper(successes: Floats, n: Floats, u: float) -> Floats:
     if u > 200:  # SciPy's inverse loses accuracy this deep in the tail; the hinge limit is a little wider
         return evaluate("hinge_upper", successes, n, u)
     inverse: slice | np.ndarray = slice(None)
-    if len(successes) > 32:  # columns with equal counts share one root
-        rows = n.max() + 1
-        if rows < 2**26:
-            cases, inverse = np.unique((n * rows + successes).astype(np.int64), return_inverse=True)
-            n, successes = np.divmod(cases, rows)
+    if len(successes) > 32 and n.min() == n.max():  # columns with equal counts share one root
+        counts = (successes - successes.min()).astype(np.intp)
+        if counts.max() < 100 * len(counts):
+            present = np.bincount(counts) > 0
+            successes, n, inverse = np.flatnonzero(present) + successes.min(), n[:1], (present.cumsum() - 1)[counts]
     upper = betainccinv(successes + 1, np.maximum(n - successes, 1), math.exp(-u)) * (1 + 1e-13)
     return np.where(successes < n, upper, 1.0)[inverse]

@@ -66,6 +66,7 @@ def moments(
     """Sum and check `table`. With a `baseline`, x is half of 1 + the rescaled difference from it."""
     low, high, two_valued = declared(table, support)
     n, m = table.shape
+    checks.result_fits("the sums", 120 * m + 16 * n * anchor, 'use fewer columns, or method="union" for so many rows')
     g = np.empty(n) if anchor else None
     with schedule.job(n * m, n * m * 5e-10) as job:
 

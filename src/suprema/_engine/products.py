@@ -29,11 +29,23 @@ def _seconds(table: Table, signs: Signs) -> float:
 
 
 def _in_place(
-    table: Table, signs: Signs, absolute: bool, job: Job, sums: Floats | None = None, add: bool = False
-) -> Suprema:
-    found = np.empty(signs.count), np.empty(signs.count, dtype=np.int64), np.empty(signs.count)
-    bindings.rademacher(table.source(), signs.source(), absolute, *found, sums, add, job.crew())
+    table: Table,
+    signs: Signs,
+    absolute: bool,
+    job: Job,
+    sums: Floats | None = None,
+    add: bool = False,
+    peaks: Floats | None = None,
+) -> tuple[Floats, Integers]:
+    found = np.empty(signs.count), np.empty(signs.count, dtype=np.int64)
+    bindings.rademacher(table.source(), signs.source(), absolute, *found, peaks, sums, add, job.crew())
     return found
+
+
+def _with_peaks(table: Table, signs: Signs, absolute: bool, job: Job) -> Suprema:
+    """Two sums can round to one mean, so parts of a table are compared by their sums too."""
+    peaks = np.empty(signs.count)
+    return *_in_place(table, signs, absolute, job, peaks=peaks), peaks
 
 
 def _keep_best(best: Suprema, found: Suprema, first_column: int) -> None:
@@ -56,7 +68,7 @@ def _column_tasks(table: Table, signs: Signs, job: Job) -> Iterator[tuple[int, f
 
 def _by_columns(table: Table, signs: Signs, absolute: bool, job: Job) -> Suprema:
     best, tasks = _no_suprema(signs.count), list(_column_tasks(table, signs, job))
-    results = job.each(_in_place, ((work, size, (part, signs, absolute)) for _, work, size, part in tasks))
+    results = job.each(_with_peaks, ((work, size, (part, signs, absolute)) for _, work, size, part in tasks))
     for (start, *_), found in zip(tasks, results, strict=True):
         _keep_best(best, found, start)
     return best
@@ -122,7 +134,7 @@ def suprema(table: Table, signs: Signs, absolute: bool, schedule: Schedule) -> t
             # The other routes take over if a sum overflows or an integer is too large, and name a bad entry.
             with suppress(bindings.BadEntry), np.errstate(invalid="ignore", over="ignore"):
                 return _by_rows(table, signs, absolute, job)[:2]
-        return (_by_columns if remote else _in_place)(table, signs, absolute, job)[:2]
+        return _by_columns(table, signs, absolute, job)[:2] if remote else _in_place(table, signs, absolute, job)
 
 
 def _all_sums(table: Table, signs: Signs, job: Job) -> Floats:

@@ -234,7 +234,7 @@ def _from_series(columns: list[Any], names: tuple[Hashable, ...] | None, argumen
         if kind == "f":  # gaps turn bools and integers into floats
             dtype = series.dtype
             if is_instance(series, "polars", "Series"):
-                kind = "b" if dtype.to_python() is bool else "i" if dtype.is_integer() else "f"
+                kind = "f" if dtype.is_float() else {bool: "b", int: "i"}.get(dtype.to_python(), "f")
             elif dtype.kind in "biu":
                 kind = dtype.kind
         arrays.append(array)

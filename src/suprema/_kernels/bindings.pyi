@@ -46,7 +46,7 @@ def rademacher(
     absolute: bool,
     draws: _Array,
     argmax: _Array,
-    peaks: _Array,
+    peaks: _Array | None,
     sums: _Array | None,
     add: bool,
     crew: Crew,

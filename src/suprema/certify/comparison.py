@@ -84,7 +84,12 @@ def _own_column(column: Table, table: Table) -> int | None:
         own = table.names.index(name)
         return own if np.array_equal(table.column(own), column.column(0), equal_nan=True) else None
     whole, part = table.data, column.data
-    if isinstance(whole, np.ndarray) and isinstance(part, np.ndarray) and whole.dtype == part.dtype and np.may_share_memory(whole, part):
+    if (
+        isinstance(whole, np.ndarray)
+        and isinstance(part, np.ndarray)
+        and whole.dtype == part.dtype
+        and np.may_share_memory(whole, part)
+    ):
         own, rest = divmod(part.ctypes.data - whole.ctypes.data, whole.strides[1] or 1)
         if rest == 0 and 0 <= own < table.shape[1] and part.strides[0] == whole.strides[0]:
             return int(own)

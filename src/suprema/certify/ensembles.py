@@ -66,7 +66,10 @@ def ensemble_bound(model: Any, X: Any, y: Any, *, alpha: float = 0.05, n_classes
     if getattr(model, "n_outputs_", 1) != 1:
         raise _refusal("the model has several outputs")
     finite = "allow-nan" if bagged else True
-    X = validation.validate_data(model, X, reset=False, dtype=np.float32, accept_sparse="csr", ensure_all_finite=finite)
+    with np.errstate(over="ignore"):  # scikit-learn then reports the overflow itself
+        X = validation.validate_data(
+            model, X, reset=False, dtype=np.float32, accept_sparse="csr", ensure_all_finite=finite
+        )
     y = validation.column_or_1d(y)
     validation.check_consistent_length(X, y)
     seen, place = np.unique(y, return_inverse=True)

@@ -77,7 +77,10 @@ def auto_name(sums: Moments) -> str:
 def limits(sums: Moments, side: str, upper_limit: Callable[[Moments], Floats]) -> tuple[Floats, Floats, Floats]:
     """The mean and both limits on the data's own scale. A limit not asked for is the end of the support."""
     out = np.empty((3, len(sums.n)))
-    of_rest, of_x = None if side == "upper" else upper_limit(sums.mirrored()), None if side == "lower" else upper_limit(sums)
+    of_rest, of_x = (
+        None if side == "upper" else upper_limit(sums.mirrored()),
+        None if side == "lower" else upper_limit(sums),
+    )
     scale_limits(sums.x, sums.n, of_rest, of_x, sums.low, sums.high, out)
     return out[0], out[1], out[2]
 

@@ -13,7 +13,7 @@ from .._engine.display import Printable, Report, frame
 from .._engine.products import suprema
 from .._engine.schedule import Schedule
 from .._engine.signs import Signs
-from .._engine.table import as_table
+from .._engine.table import SMALL, as_table
 from .classes import class_suprema, is_class
 
 if TYPE_CHECKING:
@@ -94,9 +94,8 @@ def rademacher(
 
 def _mean_and_error(draws: Floats) -> tuple[float, float]:
     k = len(draws)
-    unit = math.ldexp(0.5, math.frexp(np.abs(draws).max())[1])  # so that no square overflows or vanishes
-    scaled = draws / unit
-    mean = float(scaled.sum()) / k
-    scaled -= mean
-    scaled *= scaled
-    return mean * unit, math.sqrt(scaled.sum() / (k * (k - 1))) * unit if k > 1 else math.inf
+    unit = math.ldexp(0.5, math.frexp(max(draws.max(), -draws.min()))[1])  # so that no square overflows or vanishes
+    runs = [draws[start : start + SMALL] for start in range(0, k, SMALL)]
+    mean = sum(float((run / unit).sum()) for run in runs) / k
+    squares = sum(float(np.square(run / unit - mean).sum()) for run in runs)
+    return mean * unit, math.sqrt(squares / (k * (k - 1))) * unit if k > 1 else math.inf

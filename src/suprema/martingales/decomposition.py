@@ -108,7 +108,7 @@ def doob(
     if not isinstance(marginals, list | tuple) or not marginals:
         raise TypeError("marginals must be a list with one scipy.stats distribution for each input")
     checks.result_fits(f"{n_paths:,} paths", 40 * n_paths * len(marginals), "use fewer paths")
-    generator, schedule = np.random.default_rng(rng), Schedule(1, executor, progress)
+    generator, schedule = checks.generator(rng), Schedule(1, executor, progress)
     laws = [_atoms(i, marginal) for i, marginal in enumerate(marginals)]
     finite = [law for law in laws if law is not None]
     size = math.prod(len(values) for values, _ in finite)
@@ -162,7 +162,7 @@ def _tabulate(function: Function, laws: list[tuple[Floats, Floats]], start: int,
     return _call(function, inputs.T)
 
 
-def _exact(table: Floats, laws: list[tuple[Floats, Floats]], n_paths: int, generator: np.random.Generator) -> Doob:
+def _exact(table: Floats, laws: list[tuple[Floats, Floats]], n_paths: int, generator: "np.random.Generator") -> Doob:
     samples, differences, variances = np.empty((3, n_paths, len(laws)))
     sizes = [len(values) for values, _ in laws]
     c = [np.ptp(table.reshape(math.prod(sizes[:i]), size, -1), axis=1).max() for i, size in enumerate(sizes)]

@@ -28,6 +28,6 @@ __all__ = [
     "step_down",
     "stream",
     "stumps",
-    "union_bounds",
     "stumps_in_blocks",
+    "union_bounds",
 ]

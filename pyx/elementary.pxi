@@ -1,0 +1,43 @@
+# Elementary functions in vector lanes. No operation is fused and none calls the C library, so every build
+# gives the same bits.
+
+cdef inline f64v one_to_two(u64v word) noexcept nogil:
+    return <f64v>((word >> 12) | 0x3FF0000000000000ULL)
+
+
+cdef inline f64v small_integer(u64v value) noexcept nogil:
+    """An integer under 2^52, as a float."""
+    return <f64v>(value | 0x4330000000000000ULL) - splat_f64(4503599627370496.0)
+
+
+cdef inline f64v logarithm(f64v x) noexcept nogil:
+    """For positive normal numbers: x = 2^e m with m near 1, and ln m = 2 atanh((m - 1) / (m + 1))."""
+    cdef u64v shifted = <u64v>x + 0x00095F619980C433ULL         # carries into the exponent from sqrt(2) up
+    cdef f64v m = <f64v>((shifted & 0x000FFFFFFFFFFFFFULL) + 0x3FE6A09E667F3BCDULL)
+    cdef f64v s = (m - splat_f64(1)) / (m + splat_f64(1)), square = s * s, fourth = square * square
+    cdef f64v even = splat_f64(2.0 / 17), odd = splat_f64(2.0 / 19)
+    cdef int k
+    for k in range(3, -1, -1):
+        even = even * fourth + splat_f64(2.0 / (4 * k + 1))
+        odd = odd * fourth + splat_f64(2.0 / (4 * k + 3))
+    return (small_integer(shifted >> 52) - splat_f64(1023)) * splat_f64(0.6931471805599453) + s * (even + odd * square)
+
+
+cdef inline f64v log_one_plus(f64v x) noexcept nogil:
+    cdef f64v rounded = splat_f64(1) + x
+    return logarithm(rounded) + (x - (rounded - splat_f64(1))) / rounded
+
+
+cdef inline f64v exp_less_one(f64v z, f64v* exponential) noexcept nogil:
+    """For z from -700 to 0: z = k ln 2 + r with r small, and Taylor's series in r."""
+    cdef f64v magic = splat_f64(6755399441055744.0)     # adding 1.5 * 2^52 rounds to an integer
+    cdef f64v shifted = z * splat_f64(1.4426950408889634) + magic, whole = shifted - magic
+    cdef f64v r = (z - whole * splat_f64(0.6931471803691238)) - whole * splat_f64(1.9082149292705877e-10)
+    cdef f64v power = <f64v>((<u64v>shifted + 1023) << 52), series = splat_f64(0)
+    cdef double factorial = 6227020800.0
+    cdef int k
+    for k in range(13, 0, -1):
+        series = (series + splat_f64(1 / factorial)) * r
+        factorial /= k
+    exponential[0] = power * series + power
+    return power * series + (power - splat_f64(1))

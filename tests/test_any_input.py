@@ -1,0 +1,132 @@
+"""Whatever a public call is given, it answers with no NaN or raises a clear error, and changes nothing."""
+
+import pickle
+from dataclasses import fields, is_dataclass
+
+import numpy as np
+import pytest
+from helpers import FORMS
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.ensemble import RandomForestClassifier
+
+import suprema as sp
+from suprema import complexity, inequalities, martingales
+
+RNG = np.random.default_rng(0)
+X, SCORES = RNG.random((60, 3)), RNG.random(60)
+SHARED = {"alpha": 0.1, "support": (0, 1), "workers": 2}
+FLIPS = {"method": "bootstrap", "block_length": 2, "n_draws": 99, "rng": 0}
+WALK = {"increments": martingales.Bernoulli(0.3), "n_steps": 9, "n_paths": 50, "boundary": 2.0, "scale": 1.5, "rng": 0}
+FOREST = RandomForestClassifier(3, random_state=0).fit(X, SCORES > 0.5)
+CALLS = [
+    (sp.rademacher, {"functions": X, "n_draws": 5, "absolute": True, "signs": None, "rng": 0, "executor": None}),
+    (sp.simultaneous_bounds, {"values": X, "side": "lower", "method": "auto", "nan_policy": "omit"} | SHARED),
+    (sp.simultaneous_bounds, {"values": X} | SHARED | FLIPS),
+    (sp.uniform_deviation, {"functions": X, "method": "variance", "n_draws": 5, "rng": 0} | SHARED),
+    *((sp.mean_interval, {"x": SCORES, "method": method} | SHARED) for method in ("auto", "hinge", "betting")),
+    (sp.compare, {"values": X, "baseline": SCORES} | SHARED),
+    (sp.compare, {"values": X, "baseline": 0.5} | SHARED | FLIPS | {"support": (-np.inf, np.inf)}),
+    (sp.best_set, {"values": X, "higher_is_better": True} | SHARED),
+    (sp.best_set, {"values": X, "higher_is_better": False} | SHARED | FLIPS | {"support": (-np.inf, np.inf)}),
+    (sp.confidence_sequence, {"x": X, "method": "betting", "population_size": 99} | SHARED),
+    (sp.farthest_first, {"values": X, "start": 1, "max_centers": 2, "radius": 0.1}),
+    (sp.chaining_bound, {"values": X, "max_centers": 2}),
+    (sp.simulate, WALK | {"keep_paths": True}),
+    *((sp.crossing_probability, WALK | {"alpha": 0.1, "method": method}) for method in ("auto", "plain", "tilted")),
+    (sp.doob, {"function": lambda x: x[:, 0], "marginals": [stats.norm()], "n_paths": 3, "n_inner": 8, "rng": 0}),
+    (sp.sample_size, {"epsilon": 0.1, "alpha": 0.1, "n_functions": 5, "vc_dimension": 2}),
+    (sp.progressive_sample, {"draw": lambda n: np.zeros(n), "epsilon": 0.2, "max_samples": 999} | SHARED),
+    (sp.margin_bound, {"margins": SCORES, "complexity": 0.1, "margin": 0.5, "alpha": 0.1}),
+    (sp.sampled_margin_bound, {"margins": SCORES, "weights": [1, 2], "prior": [1, 1], "alpha": 0.1}),
+    (sp.ensemble_bound, {"model": FOREST, "X": X, "y": SCORES > 0.5, "alpha": 0.1, "n_classes": 2}),
+    (lambda **options: sp.rademacher(complexity.Stumps(**options), rng=0), {"X": X}),
+    (lambda **options: sp.rademacher(complexity.Linear(**options), rng=0), {"X": X, "norm": 2, "radius": 1}),
+    (lambda **options: sp.rademacher(complexity.Kernel(**options), rng=0), {"gram": X @ X.T, "feature_bound": 2}),
+    (lambda t, **options: inequalities.Bentkus(**options).sf(t), {"t": 2, "n": 9, "variance": 0.2, "bound": 1}),
+    (lambda alpha, **options: inequalities.Bennett(**options).isf(alpha), {"alpha": 0.1, "variance": 2, "bound": 1}),
+    (
+        lambda v, **options: inequalities.GammaExponentialMixture(**options)(v),
+        {"v": 2, "rho": 1, "bound": 1, "alpha": 0.1},
+    ),
+    (lambda v, **options: inequalities.Stitched(**options)(v), {"v": 2, "bound": 1, "v_min": 1, "eta": 2, "s": 2}),
+    (lambda v, **options: inequalities.LinearBoundary(**options)(v), {"v": 2, "epsilon": 1, "bound": 1}),
+]
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    2.5,
+    1e-300,
+    1e300,
+    10**30,
+    np.nan,
+    np.inf,
+    -np.inf,
+    1j,
+    "text",
+    [],
+    [[]],
+    [0.5],
+    (0, 1e300),
+    {},
+    object,
+]
+
+
+def numbers_in(result):
+    if not is_dataclass(result):
+        return [result] if isinstance(result, float | np.ndarray) else []
+    return [each for field in fields(result) for each in numbers_in(getattr(result, field.name))]
+
+
+def attempt(call, options):
+    """The numbers in the result, or None after an error of suprema's or scikit-learn's own."""
+    try:
+        result = call(**options)
+    except (ValueError, TypeError):
+        return None
+    if is_dataclass(result):
+        assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+        assert "<table>" in result._repr_html_()
+        assert not hasattr(result, "to_frame") or result.to_frame().ndim == 2
+    if getattr(result, "empty_at", None) is None:
+        assert not any(np.isnan(each).any() for each in numbers_in(result)), options
+    return numbers_in(result)
+
+
+@pytest.mark.parametrize(("call", "options"), CALLS)
+def test_odd_arguments(call, options):
+    assert attempt(call, options) is not None
+    for name in options:
+        for odd in ODD:
+            attempt(call, options | {name: odd})
+
+
+@st.composite
+def tables(draw):
+    dtype = np.dtype(draw(st.sampled_from("?bBiLfd")))
+    finite = {"allow_nan": False, "allow_infinity": False} if dtype.kind == "f" else {}
+    elements = draw(st.sampled_from([finite, finite | {"min_value": 0, "max_value": 1}])) if dtype.kind != "b" else None
+    return draw(
+        arrays(
+            dtype, st.tuples(st.sampled_from([1, 2, 17, 60, 83]), st.sampled_from([1, 2, 9, 130])), elements=elements
+        )
+    )
+
+
+@pytest.mark.parametrize(("call", "options"), [each for each in CALLS if {"values", "functions", "x"} & each[1].keys()])
+@settings(max_examples=40)
+@given(values=tables(), form=st.sampled_from([name for name in FORMS if name not in ("list", "object")]))
+def test_odd_tables(call, options, values, form):
+    name, before = next(iter(options)), values.copy()
+    clean, other = (attempt(call, options | {name: each}) for each in (values, FORMS[form](values)))
+    assert_array_equal(values, before)
+    assert (clean is None) == (other is None)
+    for a, b in zip(clean or [], other or [], strict=True):
+        assert_allclose(a, b, rtol=1e-9, atol=1e-12)
