@@ -21,10 +21,16 @@ test-checked: .venv/built .venv/has-test
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 	$(BIN)/pytest -q --capture=sys $(KERNEL_TESTS) tests/test_any_input.py tests/test_input.py tests/test_crossing.py
 
-# The kernels on an emulated processor without AVX, where polars cannot load. Needs qemu-user.
-test-baseline: .venv/built .venv/has-test
-	qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'import suprema; assert suprema.instruction_set() == "baseline"'
-	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest -q $(KERNEL_TESTS) -k 'not polars and not any_container and not cover'
+# The kernels on an emulated processor without AVX, where polars cannot load. Needs qemu-user and micromamba.
+EMULATED := PYTHONPATH=src qemu-x86_64 -cpu Nehalem .venv/plain-blas/bin/python
+test-baseline: .venv/built .venv/plain-blas
+	$(EMULATED) -c 'import suprema; assert suprema.instruction_set() == "baseline"'
+	$(EMULATED) -m pytest -q $(KERNEL_TESTS) -k 'not polars and not any_container and not cover'
+
+# NumPy and SciPy on the reference BLAS, since OpenBLAS may be pinned to kernels that need AVX.
+.venv/plain-blas: | .venv/ready
+	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge python=3.12 'libblas=*=*netlib' \
+	    numpy scipy pandas pytest hypothesis mpmath
 
 test-packaging: .venv/built .venv/has-test
 	$(BIN)/pytest -q tests/packaging/test_installs.py

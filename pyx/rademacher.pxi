@@ -31,7 +31,7 @@ cdef struct Sweep:
     Centre centre
     double* floors              # a row per worker
     Shortlist* shortlists       # per panel of the slab
-    Py_ssize_t column           # where the slab starts
+    Py_ssize_t column, n_panels     # of the slab
     uint8_t* sign_bits
 
 
@@ -65,8 +65,10 @@ cdef int first_pass(void* job, Py_ssize_t panel, int worker) noexcept nogil:
     return status or offer_panel(bench, column, n_columns)
 
 
-cdef int second_pass(void* job, Py_ssize_t panel, int worker) noexcept nogil:
+cdef int second_pass(void* job, Py_ssize_t index, int worker) noexcept nogil:
+    """The last panels go first, while they are still in the cache."""
     cdef Sweep* sweep = <Sweep*>job
+    cdef Py_ssize_t panel = sweep.n_panels - 1 - index
     cdef Bench* bench = sweep.benches + worker
     cdef Py_ssize_t count, column = sweep.column + panel * PANEL, n_columns = panel_width(sweep, panel)
     cdef Candidate* chosen = <Candidate*>bench.counts
@@ -127,18 +129,18 @@ cdef int open_screen(Sweep* sweep, Arena* arena) noexcept nogil:
 
 cdef int sweep_slabs(Sweep* sweep) noexcept nogil:
     cdef const Problem* problem = sweep.problem
-    cdef Py_ssize_t slab, n_panels, draw, pitch = sweep.benches.draws.pitch
+    cdef Py_ssize_t slab, draw, pitch = sweep.benches.draws.pitch
     cdef int status, worker
     for slab in range(ceil_div(problem.table.n_columns, SLAB * PANEL)):
         sweep.column = slab * SLAB * PANEL
-        n_panels = min(SLAB, ceil_div(problem.table.n_columns - sweep.column, PANEL))
-        status = run(problem.team, first_pass, sweep, n_panels, problem.width)
+        sweep.n_panels = min(SLAB, ceil_div(problem.table.n_columns - sweep.column, PANEL))
+        status = run(problem.team, first_pass, sweep, sweep.n_panels, problem.width)
         if status == OK and problem.route == SCREENED:
             for worker in range(problem.width):
                 for draw in range(pitch):
                     sweep.floors[draw] = max(sweep.floors[draw], sweep.floors[worker * pitch + draw],
                                              sweep.benches[worker].best[draw])
-            status = run(problem.team, second_pass, sweep, n_panels, problem.width)
+            status = run(problem.team, second_pass, sweep, sweep.n_panels, problem.width)
         if status != OK:
             return status
     return OK

@@ -48,7 +48,6 @@ typedef __int128 int128;
 #define splat_f32(x) ((float)(x) - (f32v){0})
 #define splat_u64(x) ((uint64_t)(x) - (u64v){0})
 #define splat_u32(x) ((uint32_t)(x) - (u32v){0})
-#define splat_i16(x) ((int16_t)(x) - (i16v){0})
 #define abs_f64(x) ((f64v)((u64v)(x) & 0x7FFFFFFFFFFFFFFFu))
 #define abs_f32(x) ((f32v)((u32v)(x) & 0x7FFFFFFFu))
 #define bytes_at_least(a, b) ((u64v)((u8v)(a) >= (u8v)(b)))

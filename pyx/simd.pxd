@@ -10,7 +10,6 @@ cdef extern from "simd.h" nogil:
     ctypedef double f64v
     ctypedef float f32v
     ctypedef uint64_t u64v
-    ctypedef int64_t i64v
     ctypedef uint32_t u32v
     ctypedef int32_t i32v
     ctypedef int16_t i16v
@@ -24,7 +23,6 @@ cdef extern from "simd.h" nogil:
     f32v splat_f32(float)
     u64v splat_u64(uint64_t)
     u32v splat_u32(uint32_t)
-    i16v splat_i16(int)
     f64v abs_f64(f64v)
     f32v abs_f32(f32v)
     f32v int_to_f32(u32v)

@@ -58,3 +58,14 @@ def test_budget_comes_first(rng, budget):
 def test_bad_draw(draw, message):
     with pytest.raises((ValueError, TypeError), match=message):
         sp.progressive_sample(draw, 0.01)
+
+
+@pytest.mark.parametrize("alpha", [0.9, 0.05, 1e-12])
+@pytest.mark.parametrize("epsilon", [0.3, 0.1, 0.02])
+@pytest.mark.parametrize("dtype", [bool, float])
+def test_the_last_stage_is_enough_for_any_rate(rng, dtype, epsilon, alpha):
+    result = sp.progressive_sample(
+        lambda n: (rng.random((n, 1)) < np.linspace(0, 1, 301)).astype(dtype), epsilon, alpha=alpha
+    )
+    assert result.converged
+    assert result.n_samples <= sp.sample_size(epsilon, alpha=alpha / 2, n_functions=301)

@@ -54,7 +54,8 @@ class Baseline:
         if isinstance(baseline, numbers.Real) or (isinstance(baseline, np.ndarray) and baseline.ndim == 0):
             return cls(checks.number("baseline", baseline))
         names = table.names or ()
-        if isinstance(baseline, str) or (isinstance(baseline, tuple) and len(baseline) != table.shape[0]):
+        label = isinstance(baseline, tuple) and len(baseline) != table.shape[0]
+        if label or isinstance(baseline, str) or not hasattr(baseline, "__len__"):
             if names.count(baseline) != 1:
                 known = f"the columns are {', '.join(map(repr, names[:8]))}{', ...' * (len(names) > 8)}"
                 cure = known if names else "values has no names, so pass the column itself, as values[:, j]"

@@ -86,13 +86,25 @@ class ProgressiveSample(Printable):
         return Report(title, rows, ["stage", *Stage._fields], self.bounds.notes)
 
 
-def _plan(epsilon: float, alpha: float, side: Side, m: int, max_samples: int, first: int) -> list[tuple[int, float]]:
+def _enough_rows(epsilon: float, level: float, two_valued: bool) -> int:
+    """Rows at which one limit, at this level, is within epsilon for any data."""
+    from scipy.special import ndtri
+
+    hoeffding = sample_size(epsilon, alpha=max(level, 1e-300), side="upper")
+    if not two_valued:
+        return hoeffding
+    # A Clopper-Pearson limit is within z / (2 sqrt(n)) + 1 / n of the mean.
+    z = max(-float(ndtri(level)), 0)
+    return math.ceil(min(hoeffding, ((z / 2 + math.sqrt(z * z / 4 + 4 * epsilon)) / (2 * epsilon)) ** 2))
+
+
+def _plan(epsilon: float, alpha: float, m: int, last: int, first: int) -> list[tuple[int, float]]:
     """Each stage's rows and part of alpha, for a support of width 1. None of it depends on the values.
 
-    The last stage has half of alpha and is large enough for any data. The others fall from it
-    geometrically, to where even constant data would be too few.
+    The last stage has half of alpha. The others fall from it geometrically, to where even constant data
+    would be too few.
     """
-    sizes = [min(max_samples, max(first, sample_size(epsilon, alpha=alpha / 2, n_functions=m, side=side)))]
+    sizes = [max(first, last)]
     fewest = max(first, (math.log(m) - math.log(alpha)) / epsilon)
     while (smaller := int(sizes[-1] / GROWTH)) >= fewest:
         sizes.append(smaller)
@@ -173,7 +185,8 @@ def progressive_sample(
     first = min(FIRST_BATCH, max_samples, sample_size(epsilon, alpha=alpha, side=side, support=support))
     running = RunningSums(draw, first, support, schedule)
     m, width = len(running.sums.n), running.sums.high - running.sums.low
-    plan, stages = _plan(epsilon / width, alpha, side, m, max_samples, first), []
+    enough = _enough_rows(epsilon / width, alpha / 2 / sides / m, bool(running.sums.two_valued.all()))
+    plan, stages = _plan(epsilon / width, alpha, m, min(enough, max_samples), first), []
     with Schedule(progress=progress).job(plan[-1][0], 0) as job:
         for size, share in plan:
             job.advance(size - running.n)
