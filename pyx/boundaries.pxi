@@ -36,7 +36,7 @@ cdef load_incomplete_gamma():
 cdef double gamma_boundary(const double* x) noexcept nogil:
     """v, rho, c, ln(1 / alpha), ln P(r, r). The mixture is log-convex, so Newton's steps end above the root."""
     cdef double v = x[0], rho = x[1], c = x[2]
-    cdef double a = min((v + rho) / c / c, 1e20), error = stirling_error(a)
+    cdef double a = min((v + rho) / c / c, 1e100), error = stirling_error(a)
     cdef double level = x[3] + log_growth(v, rho) / 2 + x[4] - error + stirling_error(rho / c / c)
     cdef double y = sqrt(2 * max(level, 1.0) / a) + 2 * max(level, 1.0) / (3 * a), gap, mass, step
     cdef int _iteration
@@ -44,10 +44,12 @@ cdef double gamma_boundary(const double* x) noexcept nogil:
         return INFINITY
     for _iteration in range(100):
         gap = a * log1p_gap(y)
-        mass = incomplete_gamma(a, a * (1 + y), 0) if gap < 40 else 1
+        if a > 1e8:     # a (1 + y) would lose y's digits, and the normal limit with one correction is within 1e-14
+            mass = 1 - erfc(sqrt(gap)) / 2 + exp(-gap) / (3 * sqrt(2 * M_PI * a)) * (1 - y / 4)
+        else:
+            mass = incomplete_gamma(a, a * (1 + y), 0) if gap < 40 else 1
         step = (gap + log(mass) - level) * (1 + y) / (a * y + sqrt(a / (2 * M_PI)) * exp(-gap - error) / mass)
         y -= step
         if fabs(step) < 1e-6 * y:
             break
-    # Capping `a` is the same as raising c, which is valid. The last factor covers the rounding of a (1 + y).
-    return y * sqrt(a) * sqrt(v + rho) * (1 + 2e-12 + 1e-16 * sqrt(a))
+    return y * sqrt(a) * sqrt(v + rho) * (1 + 1e-11)

@@ -1,7 +1,7 @@
 """Closed forms and their roots, one number at a time. Every root is returned on its safe side."""
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer, PyCapsule_New
-from libc.math cimport INFINITY, M_PI, ceil, exp, expm1, fabs, floor, hypot, log, log1p, sqrt, tgamma
+from libc.math cimport INFINITY, M_PI, ceil, erfc, exp, expm1, fabs, floor, hypot, log, log1p, sqrt, tgamma
 
 from abi cimport ROOTS, Formula, Kernels
 from ties cimport lower_levels

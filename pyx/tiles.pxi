@@ -61,7 +61,7 @@ cdef bint read_column(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_
 cdef inline bint by_rows(const Table* table) noexcept nogil:
     """Whether the entries of a row lie closer together than those of a column."""
     return (table.columns == NULL and table.indptr == NULL and table.n_columns > 1
-            and fabs(table.column_stride) <= fabs(table.first.stride))
+            and llabs(table.column_stride) <= llabs(table.first.stride))
 
 
 cdef inline bint read_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column,

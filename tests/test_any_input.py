@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass
 import numpy as np
 import pytest
 from helpers import FORMS
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
@@ -121,7 +121,6 @@ def tables(draw):
 
 
 @pytest.mark.parametrize(("call", "options"), [each for each in CALLS if {"values", "functions", "x"} & each[1].keys()])
-@settings(max_examples=40)
 @given(values=tables(), form=st.sampled_from([name for name in FORMS if name not in ("list", "object")]))
 def test_odd_tables(call, options, values, form):
     name, before = next(iter(options)), values.copy()

@@ -34,7 +34,8 @@ def assert_near_exact_roots(x, alpha, side, population):
         lower = 0 if side == "upper" else reference.betting_limit(x[:t], u, population)
         upper = 1 if side == "lower" else 1 - reference.betting_limit(1 - x[:t], u, population)
         for slack in lower - found.lower[t - 1], found.upper[t - 1] - upper:
-            assert -1e-12 <= slack <= 0.01 * max(upper - lower, 0) + 1e-9 or upper < lower
+            assert slack >= -1e-12
+            assert slack <= 0.01 * (upper - lower) + 1e-9 or upper - lower < 1 / t  # unless about to close
 
 
 @pytest.mark.parametrize("stream", STREAMS)

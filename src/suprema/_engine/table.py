@@ -130,7 +130,7 @@ class Table:
             stored = self.data.tocsr().tocoo()
             k = np.argmax(is_bad(stored.data.astype(np.float64)))
             return int(stored.row[k]), int(stored.col[k]), float(stored.data[k])
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             for start, band in self.bands():
                 bad = is_bad(band)
                 if bad.any():

@@ -58,12 +58,14 @@ class Spread:
     def margin(self, q: float, direction: int) -> Floats:
         """How far the limit lies below the mean (`direction` 1) or above it (-1), at critical value `q`."""
         q = max(q, 0)
-        return (q + self._bend(direction) * (2 * q * q + 1)) * self.root / self.n
+        return (q + self._bend(direction) * (2 * q * q + 1)) * (self.root / self.n)
 
+    @np.errstate(over="ignore")
     def statistic(self, direction: int) -> Floats:
         """The critical value at which that limit is 0."""
         bend, gap = self._bend(direction), direction * self.mean
-        t = np.divide(gap * self.n, self.root, out=np.where(gap > 0, 1e300, -1e300), where=self.root > 0) - bend
+        ratio = np.divide(gap, self.root, out=np.where(gap > 0, math.inf, -math.inf), where=self.root > 0)
+        t = np.clip(ratio * self.n, -1e150, 1e150) - bend
         found: Floats = 2 * t / (1 + np.sqrt(1 + 8 * bend * np.maximum(t, 0)))
         return found
 
@@ -192,6 +194,7 @@ class Bootstrap:
         pvalues[order] = (1 + np.maximum.accumulate(counts)) / (self.signs.count + 1)
         return pvalues, float(self.studentised(self.quantile(maxima))) if len(order) else 0.0
 
+    @np.errstate(over="ignore")  # an infinite limit is valid
     def limits(self, q: float, side: str) -> tuple[Floats, Floats, Floats]:
         mean = self.spread.mean
         lower = np.full(self.m, -math.inf) if side == "upper" else mean - self.spread.margin(q, 1)
