@@ -69,37 +69,51 @@ cdef void choose_atoms(const Process* process, const double* cumulative, f64v* u
         flat[k] = process.atoms[low[k]]
 
 
+cdef inline void fill(Streams* streams, Py_ssize_t n_steps, f64v* out, int law, bundle _tag) noexcept nogil:
+    """Raw words for NORMAL, the law itself for UNIFORM, and otherwise numbers from 0 to 1."""
+    cdef Streams[BUNDLE] state
+    cdef u64v word, counter
+    cdef Py_ssize_t part, t, v, width = sizeof(bundle)
+    cdef Py_ssize_t together = width if VECTOR == 64 else min(width, 2)     # as the registers allow
+    for part in range(width // together):
+        for v in range(together):
+            state[v] = streams[part * together + v]
+        counter = state[0].counter      # the same in every stream
+        for t in range(n_steps):
+            for v in range(together):
+                state[v].counter = counter
+                next_words(&state[v], &word)
+                if law == UNIFORM:      # the midpoints of 2^52 equal cells: exactly symmetric
+                    word = <u64v>((<f64v>((word >> 12) | 0x4000000000000000ULL) - splat_f64(3)) + splat_f64(2.0 ** -52))
+                elif law != NORMAL:
+                    word = <u64v>(one_to_two(word) - splat_f64(1))
+                out[t * width + part * together + v] = <f64v>word
+            counter = counter + 1
+        for v in range(together):
+            state[v].counter = counter
+            streams[part * together + v] = state[v]
+
+
 cdef void draw_chunk(const Process* process, Streams* streams, Py_ssize_t step, Py_ssize_t n_steps, f64v* out,
                      bundle tag) noexcept nogil:
-    cdef Streams[BUNDLE] state
     cdef u64v[BUNDLE] words
-    cdef f64v x, factor = splat_f64(1), offset = splat_f64(1)
+    cdef f64v x
     cdef Py_ssize_t t, v, width = sizeof(bundle), stride = process.shape.stride
     cdef const double* shape = process.shape.data + step * stride if stride else process.shape.data
     cdef int law = process.law
-    for v in range(width):
-        state[v] = streams[v]
     if law == RADEMACHER:
         for v in range(width):
-            next_words(&state[v], &words[v])
+            next_words(streams + v, &words[v])
         for t in range(n_steps):
             for v in range(width):
                 out[t * width + v] = <f64v>((words[v] << 63) ^ 0xBFF0000000000000ULL)
                 words[v] = words[v] >> 1
     elif law == NORMAL:
-        for t in range(n_steps + (n_steps & 1)):
-            for v in range(width):
-                next_words(&state[v], <u64v*>out + t * width + v)
+        fill(streams, n_steps + (n_steps & 1), out, NORMAL, tag)
+    elif law == UNIFORM:
+        fill(streams, n_steps, out, UNIFORM, tag)
     else:
-        if law == UNIFORM:      # the midpoints of 2^52 equal cells: exactly symmetric
-            factor, offset = splat_f64(2), splat_f64(3)
-        for t in range(n_steps):
-            for v in range(width):
-                next_words(&state[v], &words[v])
-                x = one_to_two(words[v]) * factor - offset
-                out[t * width + v] = x + splat_f64(2.220446049250313e-16) if law == UNIFORM else x
-    for v in range(width):
-        streams[v] = state[v]
+        fill(streams, n_steps, out, DISCRETE, tag)
     if law == NORMAL:
         normal_pairs(out, (n_steps + 1) >> 1, width)
         for t in range(n_steps if shape != NULL else 0):

@@ -167,16 +167,17 @@ PRIMITIVE unsigned at_least_f32(f32v a, f32v b) {
 }
 #endif
 
-/* Byte k is -1 if bit k is set, and otherwise 0. */
-PRIMITIVE i8v bytes_from_bits(uint64_t bits) {
+/* Byte k is -1 if bit part * VECTOR + k is set, and otherwise 0. */
+PRIMITIVE i8v bytes_from_bits(uint64_t bits, int part) {
 #if VECTOR == 64
     return (i8v)_mm512_movm_epi8(bits);
 #else
     const uint64_t ones = 0x0101010101010101u;
 #if VECTOR == 32
-    u64v spread = (u64v)_mm256_shuffle_epi8(_mm256_set1_epi32(bits), (__m256i)(u64v){0, ones, 2 * ones, 3 * ones});
+    u64v bytes = (u64v){0, ones, 2 * ones, 3 * ones} + 4 * part * ones;
+    u64v spread = (u64v)_mm256_shuffle_epi8((__m256i)splat_u64(bits), (__m256i)bytes);
 #else
-    u64v spread = {(bits & 255) * ones, (bits >> 8 & 255) * ones};
+    u64v spread = {(bits >> 16 * part & 255) * ones, (bits >> (16 * part + 8) & 255) * ones};
 #endif
     return (i8v)(spread & 0x8040201008040201u) == (i8v)splat_u64(0x8040201008040201u);
 #endif

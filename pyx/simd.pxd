@@ -60,7 +60,7 @@ cdef extern from "simd.h" nogil:
     double sum_f64(f64v)
     int bit_count(uint64_t)
     u64v min_bytes(u64v, u64v)
-    i8v bytes_from_bits(uint64_t)
+    i8v bytes_from_bits(uint64_t, int part)
     u64v add_bytes(u64v, u64v)
     u32v count_bits_u32(u32v)
     f64v f32_to_f64(const float*)

@@ -3,6 +3,7 @@
 
 cdef enum:
     RUN = 120           # rows whose running sum, started at 128, fits a byte
+    SCAN_DRAWS = 64     # a word of sign bits
 
 
 cdef struct ScanJob:
@@ -16,33 +17,39 @@ cdef struct ScanJob:
 
 cdef void scan_feature(const ScanJob* job, const uint32_t* order, const uint8_t* bits, Py_ssize_t row_bytes,
                        int64_t* best) noexcept nogil:
-    cdef int32_t[VECTOR] total, top, bottom, rise
-    cdef uint8_t[4 * VECTOR] found
-    cdef u64v height, high, low, gain
-    cdef i8v minus
+    cdef int32_t[SCAN_DRAWS] total, top, bottom, rise
+    cdef uint8_t[4][SCAN_DRAWS] found
+    cdef u64v[4] height, high, low, gain
     cdef uint64_t word
-    cdef Py_ssize_t start, i, k
+    cdef Py_ssize_t start, i, k, v
     cdef bint cut, ranged = job.mode == INTERVALS
-    for k in range(VECTOR):
+    for k in range(SCAN_DRAWS):
         total[k] = top[k] = bottom[k] = rise[k] = 0
     for start in range(ceil_div(job.n_rows, RUN)):
-        height, high, low, gain, cut = each_byte(128), each_byte(0), each_byte(255), each_byte(0), False
+        cut = False
+        for v in range(SCAN_DRAWS // VECTOR):
+            height[v], high[v], low[v], gain[v] = each_byte(128), each_byte(0), each_byte(255), each_byte(0)
         for i in range(start * RUN, min(job.n_rows, (start + 1) * RUN)):
             memcpy(&word, bits + (order[i] & 0x7FFFFFFF) * row_bytes, 8)
-            minus = <i8v>(<u64v>bytes_from_bits(word) | each_byte(1))
-            height = add_bytes(height, <u64v>minus)
-            if not order[i] >> 31:
-                high, low, cut = max_bytes(high, height), min_bytes(low, height), True
+            for v in range(SCAN_DRAWS // VECTOR):
+                height[v] = add_bytes(height[v], <u64v>bytes_from_bits(word, v) | each_byte(1))
+            if order[i] >> 31:
+                continue
+            cut = True
+            for v in range(SCAN_DRAWS // VECTOR):
+                high[v], low[v] = max_bytes(high[v], height[v]), min_bytes(low[v], height[v])
                 if ranged:
-                    gain = max_bytes(gain, height - low)
-        (<u64v*>found)[0], (<u64v*>found)[1], (<u64v*>found)[2], (<u64v*>found)[3] = height, high, low, gain
-        for k in range(VECTOR if cut else 0):
-            rise[k] = max(rise[k], found[3 * VECTOR + k], total[k] + found[VECTOR + k] - 128 - bottom[k])
-            top[k] = max(top[k], total[k] + found[VECTOR + k] - 128)
-            bottom[k] = min(bottom[k], total[k] + found[2 * VECTOR + k] - 128)
-        for k in range(VECTOR):
-            total[k] += found[k] - 128
-    for k in range(VECTOR):
+                    gain[v] = max_bytes(gain[v], height[v] - low[v])
+        for v in range(SCAN_DRAWS // VECTOR):
+            (<u64v*>found[0])[v], (<u64v*>found[1])[v] = height[v], high[v]
+            (<u64v*>found[2])[v], (<u64v*>found[3])[v] = low[v], gain[v]
+        for k in range(SCAN_DRAWS if cut else 0):
+            rise[k] = max(rise[k], found[3][k], total[k] + found[1][k] - 128 - bottom[k])
+            top[k] = max(top[k], total[k] + found[1][k] - 128)
+            bottom[k] = min(bottom[k], total[k] + found[2][k] - 128)
+        for k in range(SCAN_DRAWS):
+            total[k] += found[0][k] - 128
+    for k in range(SCAN_DRAWS):
         if job.mode == STUMPS:
             best[k] = max(best[k], 2 * <int64_t>top[k] - total[k], total[k] - 2 * <int64_t>bottom[k])
         else:
@@ -54,9 +61,9 @@ cdef int scan_draws(void* data, Py_ssize_t task, int worker) noexcept nogil:
     cdef Arena arena = new_arena()
     cdef Draws draws
     cdef SignReader reader
-    cdef int64_t[VECTOR] best
-    cdef Py_ssize_t k, first = task * VECTOR
-    cdef int status = open_draws(&draws, job.signs, first, min(VECTOR, job.signs.count - first), &arena)
+    cdef int64_t[SCAN_DRAWS] best
+    cdef Py_ssize_t k, first = task * SCAN_DRAWS
+    cdef int status = open_draws(&draws, job.signs, first, min(SCAN_DRAWS, job.signs.count - first), &arena)
     cdef uint8_t* bits = <uint8_t*>take(&arena, round_up(job.n_rows, BLOCK) * draws.pitch // 8 + 8)
     open_reader(&reader, &draws, &arena)
     if status != OK or arena.failed:
@@ -75,4 +82,4 @@ cdef int scan_draws(void* data, Py_ssize_t task, int worker) noexcept nogil:
 cdef int scan_thresholds(const uint32_t* order, Py_ssize_t n_features, Py_ssize_t n_rows, int mode,
                          const Signs* signs, double* draws, Team* team) noexcept nogil:
     cdef ScanJob job = ScanJob(order, n_features, n_rows, mode, signs, draws, team)
-    return run(team, scan_draws, &job, ceil_div(signs.count, VECTOR), team_size(team))
+    return run(team, scan_draws, &job, ceil_div(signs.count, SCAN_DRAWS), team_size(team))

@@ -25,11 +25,11 @@ def _sorted_rows(table: Table) -> NDArray[np.uint32]:
     for j in range(m):
         feature = np.ascontiguousarray(table.native_column(j))  # not as float64, which merges large integers
         rows = feature.argsort()
-        rising = feature[rows]
+        rising = feature.take(rows)
         if not (np.isfinite(rising[0]) and np.isfinite(rising[-1])):
             raise table.bad_entry()
         order[j] = rows
-        np.bitwise_or(order[j, :-1], TIED, out=order[j, :-1], where=rising[1:] == rising[:-1])
+        order[j, :-1] |= (rising[1:] == rising[:-1]) * TIED
     return order
 
 
