@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import suprema as sp
 
-SECONDS = 0.4  # for each contender, though a slow one still runs twice unless it takes over 2 s
+SECONDS = 0.4  # for each contender, though a slow one still runs twice unless it takes over 20 s
 
 
 def once(call):
@@ -23,7 +23,7 @@ def rounds(first):
 
 def best(call):
     first = once(call)
-    return first if first > 2 else min(first, *(once(call) for _ in range(rounds(first))))
+    return first if first > 20 else min(first, *(once(call) for _ in range(rounds(first))))
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Print what the races do not: working memory, the delay after Ctrl-C, import time and scaling over dask workers."""
+"""Print what the races do not: memory, fixed overhead, the delay after Ctrl-C, import time and scaling on dask."""
 
 import os
 import signal
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+import timeit
 
 import numpy as np
 
@@ -59,12 +60,35 @@ def on_dask(n_workers, call):
         return time.perf_counter() - start
 
 
+def overheads(rng):
+    """Microseconds for each call on a tiny input, SciPy's share included."""
+    table, x, walk = rng.random((20, 3)), rng.random(20), (sp.martingales.Normal(), 5)
+    calls = {
+        "rademacher": lambda: sp.rademacher(table, rng=rng),
+        "farthest_first": lambda: sp.farthest_first(table),
+        "chaining_bound": lambda: sp.chaining_bound(table),
+        "simulate": lambda: sp.simulate(*walk, 5, rng=rng),
+        "plain crossing_probability": lambda: sp.crossing_probability(*walk, 2, n_paths=9, method="plain", rng=rng),
+        "tilted crossing_probability": lambda: sp.crossing_probability(*walk, 9, n_paths=9, rng=rng),
+        "mean_interval": lambda: sp.mean_interval(x),
+        "simultaneous_bounds": lambda: sp.simultaneous_bounds(table),
+        "best_set": lambda: sp.best_set(table, higher_is_better=True),
+        "compare": lambda: sp.compare(table, x),
+        "bootstrap compare": lambda: sp.compare(table, x, method="bootstrap", n_draws=100, rng=rng),
+        "confidence_sequence": lambda: sp.confidence_sequence(x),
+        "margin_bound": lambda: sp.margin_bound(x, 0.1),
+    }
+    return {name: min(timeit.repeat(call, number=100)) * 1e4 for name, call in calls.items()}
+
+
 def main():
     rng = np.random.default_rng(0)
     table, normal = rng.random((10_000, 4000)), sp.martingales.Normal()
-    print("| Measure | Result |\n|---|--:|")
+    print("| Measure | Result |\n|---|---|")
     for label, values, call in MEMORY_CASES:
         print(f"| Memory beyond the input: {label} | {python(MEMORY.format(table=values, call=call)):.0f} MB |")
+    listed = ", ".join(f"{name} {cost:.0f}" for name, cost in overheads(rng).items())
+    print(f"| Microseconds on a tiny input | {listed} |")
     delays = [
         delay_after_interrupt(call)
         for call in (

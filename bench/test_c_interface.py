@@ -44,4 +44,4 @@ def test_call(race, library, rng, name, n, m, n_draws, times):
     arguments = [ctypes.c_long(each) for each in (x.ctypes.data, n, m, n_draws, times)]
     assert getattr(library, name)(*arguments) == 0
     rivals = {"from Python": lambda: [IN_PYTHON[name](x, n_draws) for _ in range(times)]}
-    race(f"{name}, {n:,} x {m}, {times:,} calls", lambda: getattr(library, name)(*arguments), rivals)
+    race(f"{name}, {n:,} x {m}, {times:,} call{'s' * (times > 1)}", lambda: getattr(library, name)(*arguments), rivals)

@@ -27,6 +27,7 @@ TABLES = {
     "wide, 24 x 200,000": lambda r, _: r.random((24, 200_000)),
     "wide bool, 24 x 200,000": lambda r, _: r.random((24, 200_000)) < 0.5,
     "Fortran order": lambda r, _: np.asfortranarray(r.random((N, M))),
+    "bool": lambda r, _: r.random((N, M)) < 0.8,
     "float32": lambda r, _: r.random((N, M), np.float32),
     "float16": lambda r, _: r.random((N, M)).astype(np.float16),
     "big-endian": lambda r, _: r.random((N, M)).astype(">f8"),
@@ -67,7 +68,8 @@ def race_draws(race, rng, label, values, n_draws):
     def at_once():
         reference.rademacher(matrix, random_signs(rng, n_draws, matrix.shape[0]).astype(matrix.dtype))
 
-    rivals = rival(matrix, at_once) | {"NumPy, in batches": numpy}
+    rivals = rival(matrix, at_once)
+    rivals[f"{next(iter(rivals))}, in batches"] = numpy
     race(f"rademacher, {label}", lambda: sp.rademacher(values, n_draws=n_draws, rng=rng, workers=1), rivals)
 
 
@@ -79,7 +81,7 @@ def test_rademacher(race, rng, tmp_path, name):
 @pytest.mark.parametrize("n_draws", [1, 4, 16, 20_000])
 @pytest.mark.parametrize("name", ["small, 400 x 60", "Fortran order", "float32"])
 def test_draws(race, rng, name, n_draws):
-    race_draws(race, rng, f"{name}, {n_draws:,} draws", TABLES[name](rng, None), n_draws)
+    race_draws(race, rng, f"{name}, {n_draws:,} draw{'s' * (n_draws > 1)}", TABLES[name](rng, None), n_draws)
 
 
 def test_ten_times_the_rows(race, rng):

@@ -78,88 +78,110 @@ cdef inline void add_rows(const double* tile, Py_ssize_t step, Py_ssize_t n_rows
             (<f64v*>(sums + 8 * i))[k] = running[k]
 
 
-cdef int moments_of_part(void* data, Py_ssize_t part, int worker) noexcept nogil:
-    """Each block of rows is gone through twice, for its row means and then for the sums."""
-    cdef MomentJob* job = <MomentJob*>data
+cdef void add_block(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, double* spare,
+                    double* out) noexcept nogil:
+    """A block of rows is gone through twice, for its row means and then for the sums."""
     cdef const double* tiles[MAX_KEPT]
     cdef Py_ssize_t[MAX_KEPT] steps
     cdef double[BLOCK] no_means
     cdef double[8 * BLOCK] row_sums
-    cdef double* means = no_means
-    cdef double* out = job.parts + part * N_MOMENTS * job.pitch
-    cdef const double* baseline = NULL
-    cdef Py_ssize_t row = part * job.part_rows, stop = min(row + job.part_rows, job.table.n_rows)
-    cdef Py_ssize_t n_rows, panel, kept, n_columns, strip, j, i, second, m = job.table.n_columns
+    cdef double* means = job.row_means + row if job.row_means else &no_means[0]
+    cdef const double* baseline = job.baseline + row if job.baseline else job.baseline
+    cdef Py_ssize_t panel, kept, n_columns, strip, j, i, second, m = job.table.n_columns
     cdef unsigned used
     memset(no_means, 0, sizeof(no_means))
+    memset(row_sums, 0, 64 * n_rows)
+    for second in range(job.row_means == NULL, 2):
+        for panel in range(ceil_div(m, PANEL)):
+            n_columns, kept = min(PANEL, m - panel * PANEL), panel if job.n_kept > 1 else 0
+            if not (second and job.row_means != NULL and job.n_kept * PANEL >= m):
+                steps[kept] = round_up(n_columns, 8)
+                tiles[kept] = view_tile(job.table, row, n_rows, panel * PANEL, n_columns, spare + kept * BLOCK * PANEL,
+                                        &steps[kept], False)
+            if not second:
+                add_rows(tiles[kept], steps[kept], n_rows, n_columns, job.low, row_sums)
+            for strip in range(ceil_div(n_columns, LANES64) if second else 0):
+                j, used = strip * LANES64, (1U << min(LANES64, n_columns - strip * LANES64)) - 1
+                if j % 8 == 0:
+                    fetch_strip(job.table, row + BLOCK, panel * PANEL + j)
+                if not add_moments(job, tiles[kept] + j, steps[kept], n_rows, baseline, means,
+                                   out + panel * PANEL + j, used, <int8_t>0):
+                    add_moments(job, tiles[kept] + j, steps[kept], n_rows, baseline, means,
+                                out + panel * PANEL + j, used, <int32_t>0)
+        for i in range(0 if second else n_rows):
+            means[i] = sum_eight(<f64v*>&row_sums[8 * i]) / ((job.high - job.low) * m)
+
+
+cdef void add_counts(const MomentJob* job, const int8_t* tile, Py_ssize_t n_rows, Py_ssize_t n_columns,
+                     const uint32_t* row_counts, double* out) noexcept nogil:
+    """Add a panel of 0/1 bytes, for which x^2 is x."""
+    cdef uint8_t[PANEL] ones
+    cdef uint32_t[4][PANEL >> 2] weighted       # every fourth column
+    cdef u32v[4] sums
+    cdef u32v x, total
+    cdef Py_ssize_t v, i, c, j, pitch = job.pitch
+    cdef double share = 1.0 / job.table.n_columns
+    for v in range(ceil_div(n_columns, VECTOR)):
+        total = sums[0] = sums[1] = sums[2] = sums[3] = splat_u32(0)
+        for i in range(n_rows):
+            x = (<const u32v*>(tile + i * PANEL))[v]
+            total += x
+            for c in range(4):
+                sums[c] += ((x >> (8 * c)) & 1U) * splat_u32(row_counts[i])
+        (<u32v*>ones)[v] = total
+        for c in range(4):
+            (<u32v*>weighted[c])[v] = sums[c]
+    for c in range(4):
+        for j in range(n_columns):
+            out[c * pitch + j] += n_rows - ones[j] if c == SUM_Y or c == SUM_YY else ones[j]
+    for j in range(n_columns):
+        out[SUM_XG * pitch + j] += weighted[j & 3][j >> 2] * share
+
+
+cdef bint add_binary_block(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, int8_t* spare,
+                           double* out) noexcept nogil:
+    """`add_block` in integers. False, with nothing added, unless every entry is 0 or 1."""
+    cdef uint32_t[BLOCK] row_counts
+    cdef Py_ssize_t panel, n_columns, i, v, second, m = job.table.n_columns
+    cdef bint kept = 8 * job.n_kept * PANEL >= m
+    cdef int8_t* tile
+    cdef u64v counts
+    memset(row_counts, 0, sizeof(row_counts))
+    for second in range(2):
+        for panel in range(ceil_div(m, PANEL)):
+            n_columns, tile = min(PANEL, m - panel * PANEL), spare + kept * panel * BLOCK * PANEL
+            if not (second and kept) and read_tile(job.table, row, n_rows, panel * PANEL, n_columns, tile, PANEL):
+                return False
+            if second:
+                for v in range(ceil_div(n_columns, 8)):
+                    fetch_strip(job.table, row + BLOCK, panel * PANEL + 8 * v)
+                add_counts(job, tile, n_rows, n_columns, row_counts, out + panel * PANEL)
+            for i in range(n_rows if job.row_means != NULL and not second else 0):
+                counts = splat_u64(0)
+                for v in range(PANEL // VECTOR):
+                    counts += (<u64v*>(tile + i * PANEL))[v]
+                row_counts[i] += <uint64_t>sum_u64(counts) * 0x0101010101010101ULL >> 56
+    for i in range(n_rows if job.row_means else 0):
+        job.row_means[row + i] = <double>row_counts[i] / m
+    return True
+
+
+cdef int moments_of_part(void* data, Py_ssize_t part, int worker) noexcept nogil:
+    cdef MomentJob* job = <MomentJob*>data
+    cdef double* out = job.parts + part * N_MOMENTS * job.pitch
+    cdef double* spare = job.tiles + worker * job.n_kept * BLOCK * PANEL
+    cdef Py_ssize_t n_rows, row = part * job.part_rows, stop = min(row + job.part_rows, job.table.n_rows)
+    cdef bint binary = job.low == 0 and job.high == 1 and job.baseline == NULL and 24 <= job.table.n_columns < 1 << 25
     memset(out, 0, N_MOMENTS * job.pitch * 8)
     while row < stop:
         n_rows = min(BLOCK, stop - row)
-        baseline = job.baseline + row if job.baseline else baseline
-        memset(row_sums, 0, 64 * n_rows)
-        for second in range(job.row_means == NULL, 2):
-            for panel in range(ceil_div(m, PANEL)):
-                n_columns, kept = min(PANEL, m - panel * PANEL), panel if job.n_kept > 1 else 0
-                if not (second and job.row_means != NULL and job.n_kept * PANEL >= m):
-                    steps[kept] = round_up(n_columns, 8)
-                    tiles[kept] = view_tile(job.table, row, n_rows, panel * PANEL, n_columns,
-                                            job.tiles + (worker * job.n_kept + kept) * BLOCK * PANEL,
-                                            &steps[kept], False)
-                if not second:
-                    add_rows(tiles[kept], steps[kept], n_rows, n_columns, job.low, row_sums)
-                for strip in range(ceil_div(n_columns, LANES64) if second else 0):
-                    j, used = strip * LANES64, (1U << min(LANES64, n_columns - strip * LANES64)) - 1
-                    if j % 8 == 0:
-                        fetch_strip(job.table, row + BLOCK, panel * PANEL + j)
-                    if not add_moments(job, tiles[kept] + j, steps[kept], n_rows, baseline, means,
-                                       out + panel * PANEL + j, used, <int8_t>0):
-                        add_moments(job, tiles[kept] + j, steps[kept], n_rows, baseline, means,
-                                    out + panel * PANEL + j, used, <int32_t>0)
-            if not second:
-                means = job.row_means + row
-                for i in range(n_rows):
-                    means[i] = sum_eight(<f64v*>&row_sums[8 * i]) / ((job.high - job.low) * m)
+        binary = binary and add_binary_block(job, row, n_rows, <int8_t*>spare, out)
+        if not binary:
+            add_block(job, row, n_rows, spare, out)
         row += n_rows
-        if stopped(job.team, worker, n_rows * m):
+        if stopped(job.team, worker, n_rows * job.table.n_columns):
             return STOPPED
     return OK
-
-
-cdef void sparse_moments(const Table* table, double low, double high, double* out, double* row_means) noexcept nogil:
-    """From the stored entries and the number of zeros, each of which has the value x0."""
-    cdef Py_ssize_t j, k, i, start, count, n = table.n_rows, m = table.n_columns, second
-    cdef double[PANEL] run
-    cdef double[N_MOMENTS] sums
-    cdef double x, y, zeros, width = high - low, x0 = -low / width, y0 = high / width, sum_g = 0
-    for i in range(n if row_means else 0):
-        row_means[i] = 0
-    for second in range(row_means == NULL, 2):
-        for j in range(m):
-            zeros = n - (table.indptr[j + 1] - table.indptr[j])
-            sums = [x0 * zeros, y0 * zeros, x0 * x0 * zeros, y0 * y0 * zeros, x0 * sum_g, 0,
-                    0 if low <= 0 <= high else zeros]
-            start = table.indptr[j]
-            while start < table.indptr[j + 1]:
-                count = min(PANEL, table.indptr[j + 1] - start)
-                copy_runs(&table.first, table.first.data + start * table.first.stride, 0, table.first.stride, 1, count,
-                          &run[0], 0)
-                for k in range(0 if second else count):
-                    row_means[table.indices[start + k]] += run[k]
-                for k in range(count if second else 0):
-                    x, y = (run[k] - low) / width, (high - run[k]) / width
-                    sums[N_OUTSIDE] += (x < 0) | (y < 0)
-                    if x != x:
-                        sums[N_MISSING] += 1
-                        continue
-                    sums[SUM_X], sums[SUM_XX] = sums[SUM_X] + x, sums[SUM_XX] + x * x
-                    sums[SUM_Y], sums[SUM_YY] = sums[SUM_Y] + y, sums[SUM_YY] + y * y
-                    sums[SUM_XG] += (x - x0) * row_means[table.indices[start + k]] if row_means else 0
-                start += count
-            for k in range(N_MOMENTS if second else 0):
-                out[k * m + j] = sums[k]
-        for i in range(0 if second else n):
-            row_means[i] = (row_means[i] / m - low) / width
-            sum_g += row_means[i]
 
 
 cdef int moments(const Table* table, double low, double high, const double* baseline, double* out,

@@ -154,3 +154,15 @@ def test_union_matches_twin(rng, two_valued):
     high = 1 if two_valued else 3
     found = sp.simultaneous_bounds(values, support=(0, high), method="union")
     assert_allclose([found.lower, found.upper], reference.union_bounds(values, 0.05, high, two_valued), atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(83, 24), (1000, 261), (170, 9001)])
+@pytest.mark.parametrize("order", "CF")
+def test_moments_of_zeros_and_ones_match_twin(build, rng, shape, order):
+    right = np.asarray(rng.random(shape) < np.linspace(0.5, 1.5, shape[0])[:, None], order=order)
+    almost = right.astype(float)
+    almost[81, -1] = 0.5
+    for values in right, almost:
+        sums = moments(as_table(values), (0, 1), Schedule(), anchor=True)
+        for name, expected in reference.moments(1.0 * values).items():
+            assert_allclose(getattr(sums, name), expected, rtol=1e-12)

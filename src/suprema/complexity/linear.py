@@ -1,6 +1,7 @@
 """Balls of linear functions, on features or through a kernel. Both read the caller's data at each use."""
 
 import math
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from .._engine.schedule import Schedule
 from .._engine.signs import Signs
 from .._engine.table import SMALL, as_table
 from .classes import BuiltIn
+
+SQUARE = 256  # a Gram matrix is compared with its mirror in squares that fit the cache
 
 
 class Ball(BuiltIn):
@@ -93,18 +96,24 @@ class Kernel(Ball):
         self._table = table = as_table(gram, "gram")
         if table.shape[0] != table.shape[1]:
             raise ValueError(f"gram must be square, not {table.shape}")
-        diagonal = []
-        for start, band in table.bands():
-            if not np.isfinite(band).all():
+        starts = range(0, table.shape[0], SQUARE)
+
+        def square(i: int, j: int) -> Floats:
+            return table.take(slice(j, j + SQUARE)).rows(slice(i, i + SQUARE)).dense()
+
+        squares = np.concatenate([square(i, i).diagonal().copy() for i in starts])
+        tolerance = 1e-5 * np.abs(squares).max()
+        for i, j in combinations_with_replacement(starts, 2):
+            with np.errstate(invalid="ignore", over="ignore"):
+                gaps = np.abs(square(i, j) - square(j, i).T)
+            if not (math.isfinite(gaps.max()) and math.isfinite(tolerance)):
                 raise table.bad_entry()
-            gaps = np.abs(band - table.take(slice(start, start + len(band))).dense().T)
-            if gaps.max() > 1e-5 * np.abs(band).max():
-                row, column = divmod(int(gaps.argmax()), table.shape[1])
+            if gaps.max() > tolerance:
+                row, column = divmod(int(gaps.argmax()), gaps.shape[1])
                 raise ValueError(
-                    f"gram must be symmetric, but differs between ({start + row}, {column}) and its mirror"
+                    f"gram must be symmetric, but differs between ({i + row}, {j + column}) and its mirror"
                 )
-            diagonal.append(band.diagonal(start).copy())
-        squares = checks.reals("the diagonal of gram", np.concatenate(diagonal), 0)
+        checks.reals("the diagonal of gram", squares, 0)
         self._trace = math.fsum(squares)
         super().__init__(radius, feature_bound, np.sqrt(squares))
 
