@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 DOCS = Path(__file__).parent.parent / "docs"
+LIBRARIES = ("NumPy", "SciPy", "Numba", "arch", "ville", "confseq", "fpsample")
 MARKER = "<!-- make bench writes everything below -->"
 
 
@@ -63,14 +64,12 @@ def chart(sections: dict[str, list[Race]]) -> None:
     """Every race against another library, a strip of dots for each section."""
     from matplotlib.figure import Figure
 
+    sections = {name: [r for r in races if r.rival.split(",")[0] in LIBRARIES] for name, races in sections.items()}
+    sections = {name: races for name, races in sections.items() if races}
     figure = Figure(figsize=(8, 0.45 * len(sections) + 1), layout="constrained")
     ax = figure.subplots()
     for row, races in enumerate(sections.values()):
-        ratios = [
-            r.ratio
-            for r in races
-            if r.rival.split(",")[0] in ("NumPy", "SciPy", "Numba", "arch", "ville", "confseq", "fpsample")
-        ]
+        ratios = [r.ratio for r in races]
         heights = [row + 0.12 * (k % 5 - 2) for k in range(len(ratios))]
         ax.scatter(ratios, heights, s=18, c=["C3" if ratio < 1 else "C0" for ratio in ratios])
     ax.axvline(1, color="0.3", linewidth=1)

@@ -29,6 +29,7 @@ TABLES = {
     "Fortran order": lambda r, _: np.asfortranarray(r.random((N, M))),
     "bool": lambda r, _: r.random((N, M)) < 0.8,
     "float32": lambda r, _: r.random((N, M), np.float32),
+    "0/1 as float64": lambda r, _: 1.0 * (r.random((N, M)) < 0.8),
     "float16": lambda r, _: r.random((N, M)).astype(np.float16),
     "big-endian": lambda r, _: r.random((N, M)).astype(">f8"),
     "int16 ratings": lambda r, _: r.integers(0, 6, (N, M), np.int16),

@@ -104,14 +104,13 @@ cdef int make_usual(const Column* source, const char* data, Py_ssize_t stride, P
     return source.dtype
 
 
-cdef inline void put(stored value, cell* out, bint flag, stored* other) noexcept nogil:
-    """Store one entry, a bool if `flag`. Make `other` nonzero if a byte cannot hold it as 0 or 1."""
+cdef inline void put(stored value, cell* out, bint flag, stored* other, int* fraction) noexcept nogil:
+    """Store one entry, a bool if `flag`. Make `other` or `fraction` nonzero if a byte cannot hold it as 0 or 1."""
     if cell is double:
         out[0] = <double>(value != 0) if flag else <double>value
     elif stored is double or stored is float:
         out[0] = value != 0
-        if value != 0 and value != 1:
-            other[0] = 1
+        fraction[0] |= (value != 0) & (value != 1)
     elif flag:
         out[0] = value != 0
     else:
@@ -124,17 +123,18 @@ cdef inline bint convert(const stored* data, Py_ssize_t outer, Py_ssize_t inner,
     cdef Py_ssize_t i, j
     cdef const char* run
     cdef stored value, other = 0
+    cdef int fraction = 0       # apart from `other`, because a compiler will not vectorise a float flag
     for i in range(n_outer):
         run = <const char*>data + i * outer
         if inner == sizeof(stored):
             for j in range(n_inner):
                 memcpy(&value, run + j * sizeof(stored), sizeof(stored))
-                put(value, out + i * pitch + j, flag, &other)
+                put(value, out + i * pitch + j, flag, &other, &fraction)
         else:
             for j in range(n_inner):
                 memcpy(&value, run + j * inner, sizeof(stored))
-                put(value, out + i * pitch + j, flag, &other)
-    return other != 0
+                put(value, out + i * pitch + j, flag, &other, &fraction)
+    return other != 0 or fraction
 
 
 cdef bint copy_runs(const Column* source, const char* data, Py_ssize_t outer, Py_ssize_t inner,
