@@ -109,3 +109,10 @@ def test_deviation_covers_the_true_supremum(rng, method):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_an_incomplete_class_is_told_what_it_needs():
+    functions = Listed(np.eye(2))
+    del functions.n_samples
+    with pytest.raises(TypeError, match="n_samples, support and supremum"):
+        draws(functions)

@@ -54,7 +54,14 @@ class BuiltIn(ABC):
 
 
 def is_class(functions: Any) -> TypeGuard[FunctionClass]:
-    return hasattr(type(functions), "supremum") or "supremum" in getattr(functions, "__dict__", ())
+    """A table has no `supremum`. An object that has one must have the rest of the protocol."""
+
+    def has(name: str) -> bool:  # without running a property, or finding a frame's column
+        return hasattr(type(functions), name) or name in getattr(functions, "__dict__", ())
+
+    if has("supremum") and not (has("n_samples") and has("support")):
+        raise TypeError(f"a function class needs n_samples, support and supremum; {type(functions).__name__} lacks one")
+    return has("supremum")
 
 
 def class_support(functions: FunctionClass) -> tuple[float, float]:
