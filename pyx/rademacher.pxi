@@ -203,7 +203,7 @@ cdef bint suits_sparse_route(const Table* table) noexcept nogil:
     """Few enough entries to beat the tables, and no integer sum that float64 would round."""
     cdef Py_ssize_t k
     cdef double entry
-    if table.indptr == NULL or 16.0 * table.indptr[table.n_columns] > <double>table.n_rows * table.n_columns:
+    if not mostly_zeros(table):
         return False
     if is_integer(table.first.dtype) and ITEMSIZE[table.first.dtype] >= 4:
         for k in range(table.indptr[table.n_columns]):

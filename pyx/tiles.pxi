@@ -58,6 +58,11 @@ cdef bint read_column(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_
     return other
 
 
+cdef inline bint mostly_zeros(const Table* table) noexcept nogil:
+    """Whether a table is sparse enough that working on its stored entries beats working on tiles."""
+    return table.indptr != NULL and 16.0 * table.indptr[table.n_columns] <= <double>table.n_rows * table.n_columns
+
+
 cdef inline bint by_rows(const Table* table) noexcept nogil:
     """Whether the entries of a row lie closer together than those of a column."""
     return (table.columns == NULL and table.indptr == NULL and table.n_columns > 1

@@ -104,10 +104,9 @@ cdef void add_centre(Space* space, Py_ssize_t column) noexcept nogil:
 
 
 cdef int open_space(Space* space, Arena* arena) noexcept nogil:
-    cdef const Table* table = space.table
     cdef int status
     space.metric = SPARSE_ROWS
-    if table.indptr != NULL and 16.0 * table.indptr[space.m] <= <double>space.n * space.m:
+    if mostly_zeros(space.table):
         return make_sparse_rows(space, arena)
     space.metric = BITS
     status = make_bits(space, arena)

@@ -1,7 +1,9 @@
 """How often a martingale crosses a boundary."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -104,7 +106,8 @@ def crossing_probability(
         raise ValueError('tilting needs scales that do not depend on the path; use method="plain"')
     if model.levels is not None and model.levels.ndim == 1 and model.levels[0] <= 0:
         return Crossing(1.0, 0.0, 1.0, 1.0, "exact", 0, 0, alpha, None, 1.0)
-    promise = _promise(model)
+    best_tilt = cache(partial(Tilt.best, model))  # the promise and the sampling may both need it
+    promise = _promise(model, best_tilt)
 
     lattice = Lattice.of(model) if method in ("auto", "exact") else None
     if lattice is not None and lattice.cost <= (AUTO_EXACT_COST if method == "auto" else MAX_EXACT_COST):
@@ -116,7 +119,7 @@ def crossing_probability(
 
     tilt = None
     if method == "tilted" or (method == "auto" and model.scale is not None and model.n_steps <= 10**7):
-        tilt = Tilt.best(model)
+        tilt = best_tilt()
         if method == "auto" and tilt.log_top > math.log(0.2):
             tilt = None
     if tilt is not None:
@@ -149,7 +152,7 @@ def _summary(sums: Floats, n: int, u: float, tilt: Tilt | None) -> tuple[float, 
     return mean * top, stderr * top, lower * top, max((1 - rest) * top, 5e-324)
 
 
-def _promise(model: Model) -> tuple[str | None, float]:
+def _promise(model: Model, best_tilt: Callable[[], Tilt]) -> tuple[str | None, float]:
     """The best inequality whose assumptions this process meets."""
     law, scales = model.increments, model.scales()
     largest = math.inf if scales is None else float(scales.max())
@@ -173,5 +176,5 @@ def _promise(model: Model) -> tuple[str | None, float]:
     if law.upper < math.inf:
         promises["Freedman"] = tail(squares * law.variance, max(law.upper, 0) * largest)
     if model.scale is not None and model.levels.size > 1:
-        promises["Chernoff"] = math.exp(Tilt.best(model).log_top)
+        promises["Chernoff"] = math.exp(best_tilt().log_top)
     return min(promises.items(), key=lambda promise: promise[1])
