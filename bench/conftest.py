@@ -28,13 +28,16 @@ def best(call):
 
 @pytest.fixture
 def race(benchmark, request):
-    """`race(label, ours, {rival: call}, target)`: `target` is the least wanted ratio to the fastest rival."""
+    """`race(label, ours, {rival: call}, target)`: `target` is the least wanted ratio to the fastest rival.
 
-    def run(label, ours, rivals, target=None):
+    `threads` is how many BLAS may use.
+    """
+
+    def run(label, ours, rivals, target=None, threads=1):
         def discarding():  # a result that is held changes what the allocator does next
             ours()
 
-        with threadpool_limits(1):
+        with threadpool_limits(threads):
             times = {name: best(call) for name, call in rivals.items()}
             benchmark.pedantic(discarding, rounds=2 + rounds(once(ours)))
         benchmark.extra_info.update(label=label, section=request.module.__doc__, rivals=times, target=target)

@@ -2,17 +2,12 @@
 
 import numpy as np
 import pytest
+from inputs import random_signs
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier
 
 import suprema as sp
 from suprema import reference
 from suprema.complexity import Kernel, Linear, Stumps
-
-
-def random_signs(rng, rows, columns):
-    return 1 - 2 * np.unpackbits(np.frombuffer(rng.bytes(rows * columns // 8), np.uint8)).view(np.int8).reshape(
-        rows, columns
-    )
 
 
 @pytest.mark.parametrize(("n_draws", "target"), [(256, 2), (1024, 4)])

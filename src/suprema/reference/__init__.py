@@ -3,17 +3,20 @@
 The twins check nothing, and import no kernel.
 """
 
+from .bounds import best_set, paired_bounds, union_bounds
 from .classes import intervals, stumps, stumps_in_blocks
-from .martingales import coin_walks, draws, simulate
+from .martingales import coin_walks, coin_crossing, draws, simulate
 from .nets import farthest_first, farthest_first_by_products, level_sum, nested
 from .sequences import betting_limit, closed_form_sequence
 from .streams import signs, stream
-from .sums import block_means, moments, rademacher, step_down, union_bounds
+from .sums import block_means, moments, rademacher, step_down
 
 __all__ = [
+    "best_set",
     "betting_limit",
     "block_means",
     "closed_form_sequence",
+    "coin_crossing",
     "coin_walks",
     "draws",
     "farthest_first",
@@ -22,6 +25,7 @@ __all__ = [
     "level_sum",
     "moments",
     "nested",
+    "paired_bounds",
     "rademacher",
     "signs",
     "simulate",

@@ -85,3 +85,12 @@ def coin_walks(
         total += step
         np.maximum(maximum, total, out=maximum)
     return total, maximum
+
+
+def coin_crossing(n_steps: int, level: int) -> float:
+    """The probability that a +-1 walk reaches `level`, by a recursion on the number of steps up."""
+    mass, crossed = np.ones(1), 0.0
+    for step in range(1, n_steps + 1):
+        mass, below = np.convolve(mass, [0.5, 0.5]), (level + step + 1) // 2
+        mass, crossed = mass[:below], crossed + float(mass[below:].sum())
+    return crossed

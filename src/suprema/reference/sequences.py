@@ -1,4 +1,7 @@
-"""Confidence sequences for [0, 1] data. Each function gives lower limits; upper ones are those of 1 - x."""
+"""Confidence sequences for [0, 1] data. Each function gives lower limits; upper ones are those of 1 - x.
+
+Time runs along the last axis.
+"""
 
 from typing import Any
 
@@ -10,23 +13,27 @@ Floats = NDArray[np.float64]
 
 def _bets(x: Floats, u: float) -> tuple[Floats, Floats]:
     """Each step's bet, and the guess at the mean made before it."""
-    i = np.arange(1, len(x) + 1)
-    guesses = (0.5 + x.cumsum()) / (i + 1)
-    variances = (0.25 + np.r_[0, np.square(x - guesses).cumsum()[:-1]]) / i
-    return np.sqrt(2 * u / (i * np.log1p(i) * variances)), np.r_[0.5, guesses[:-1]]
+    i = np.arange(1, x.shape[-1] + 1)
+    guesses = (0.5 + x.cumsum(-1)) / (i + 1)
+    variances = (0.25 + _delayed(np.square(x - guesses).cumsum(-1), 0)) / i
+    return np.sqrt(2 * u / (i * np.log1p(i) * variances)), _delayed(guesses, 0.5)
+
+
+def _delayed(x: Floats, first: float) -> Floats:
+    return np.concatenate([np.full_like(x[..., :1], first), x[..., :-1]], -1)
 
 
 def _remaining(x: Floats, population: int | None) -> tuple[Any, Any, Any]:
     """Step i has the mean `stretch * mu - shift`, and `certain` is a sure lower limit after it."""
     if population is None:
         return 1.0, 0.0, 0.0
-    left = population - np.arange(len(x))
-    return population / left, (x.cumsum() - x) / left, x.cumsum() / population
+    left = population - np.arange(x.shape[-1])
+    return population / left, (x.cumsum(-1) - x) / left, x.cumsum(-1) / population
 
 
 def closed_form_sequence(x: Floats, u: float, method: str, population: int | None = None) -> Floats:
     if method == "hoeffding":
-        i = np.arange(1, len(x) + 1)
+        i = np.arange(1, x.shape[-1] + 1)
         bets = np.minimum(1, np.sqrt(8 * u / (i * np.log1p(i))))
         penalties = bets * bets / 8
     else:
@@ -34,8 +41,8 @@ def closed_form_sequence(x: Floats, u: float, method: str, population: int | Non
         bets = np.minimum(bets, 0.5)
         penalties = np.square(x - guesses) * (-np.log1p(-bets) - bets)
     stretch, shift, certain = _remaining(x, population)
-    lower = (np.cumsum(bets * (x + shift) - penalties) - u) / np.cumsum(bets * stretch)
-    found: Floats = np.maximum.accumulate(np.maximum(lower, certain))
+    lower = (np.cumsum(bets * (x + shift) - penalties, -1) - u) / np.cumsum(bets * stretch, -1)
+    found: Floats = np.maximum.accumulate(np.maximum(lower, certain), -1)
     return found
 
 

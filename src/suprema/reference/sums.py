@@ -38,31 +38,3 @@ def step_down(
     pvalues = np.empty(len(order))
     pvalues[order] = np.maximum.accumulate(1 + (later >= statistics[order]).sum(0)) / (len(signs) + 1)
     return pvalues
-
-
-def moment_lower(mean: NDArray[Any], mean_square: NDArray[Any], c: float) -> Any:
-    """The moment bound at c = ln(1 / alpha) / n, by four Newton steps in the log of its ratio to the mean."""
-    p = np.clip(mean * mean / mean_square, 1e-300, 1 - 1e-15)
-    rest = 1 - p
-    ratio = np.maximum(1 - np.minimum(np.sqrt(2 * p * c), np.sqrt(2 * rest * c) + 2 * c) / p, 1e-300)
-    z = np.maximum(np.log(ratio), (rest * np.log(rest) - c) / p)
-    for _ in range(4):
-        gap = -p * np.expm1(z)
-        z -= (p * z + rest * np.log1p(gap / rest) + c) * (rest + gap) / gap
-    return mean * np.exp(z)
-
-
-def union_bounds(values: Any, alpha: float, high: float, two_valued: bool) -> tuple[Any, Any]:
-    """Two-sided Bonferroni limits for values from 0 to `high`: Clopper-Pearson, or the moment bound."""
-    from scipy.special import betaincinv
-
-    (n, m), totals = values.shape, values.sum(0).astype(np.float64) / high
-    level = alpha / 2 / m
-    if two_valued:
-        counts, place = np.unique(totals, return_inverse=True)
-        lower, rest = (np.nan_to_num(betaincinv(k, n - k + 1, level))[place] for k in (counts, n - counts))
-    else:
-        squares = np.einsum("ij,ij->j", values, values) if isinstance(values, np.ndarray) else values.power(2).sum(0)
-        mean, square, c = totals / n, squares.astype(np.float64) / (high * high * n), -np.log(level) / n
-        lower, rest = moment_lower(mean, square, c), moment_lower(1 - mean, 1 - 2 * mean + square, c)
-    return high * lower, high * (1 - rest)

@@ -1,0 +1,64 @@
+"""Tables in the shapes, dtypes and containers that users have."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import scipy.sparse
+
+N, M = 6000, 900
+
+
+def mapped(rng, folder):
+    np.save(folder / "table.npy", rng.random((N, M)))
+    return np.load(folder / "table.npy", mmap_mode="r")
+
+
+TABLES = {
+    "tiny, 48 x 7": lambda r, _: r.random((48, 7)),
+    "small, 400 x 60": lambda r, _: r.random((400, 60)),
+    "medium, 2,000 x 200": lambda r, _: r.random((2000, 200)),
+    "one column, 10^6 rows": lambda r, _: r.random((10**6, 1)),
+    "tall, 500,000 x 12": lambda r, _: r.random((500_000, 12)),
+    "tall bool, 500,000 x 12": lambda r, _: r.random((500_000, 12)) < 0.5,
+    "tall pandas, 500,000 x 3": lambda r, _: pd.DataFrame(r.random((500_000, 3))),
+    "wide, 24 x 200,000": lambda r, _: r.random((24, 200_000)),
+    "wide bool, 24 x 200,000": lambda r, _: r.random((24, 200_000)) < 0.5,
+    "Fortran order": lambda r, _: np.asfortranarray(r.random((N, M))),
+    "bool": lambda r, _: r.random((N, M)) < 0.8,
+    "Fortran bool": lambda r, _: np.asfortranarray(r.random((N, M)) < 0.8),
+    "Fortran float32": lambda r, _: np.asfortranarray(r.random((N, M), np.float32)),
+    "every other column": lambda r, _: r.random((N, 2 * M))[:, ::2],
+    "float32": lambda r, _: r.random((N, M), np.float32),
+    "0/1 as float64": lambda r, _: 1.0 * (r.random((N, M)) < 0.8),
+    "float16": lambda r, _: r.random((N, M)).astype(np.float16),
+    "big-endian": lambda r, _: r.random((N, M)).astype(">f8"),
+    "int16 ratings": lambda r, _: r.integers(0, 6, (N, M), np.int16),
+    "int64 counts": lambda r, _: r.integers(0, 1000, (N, M)),
+    "pandas": lambda r, _: pd.DataFrame(r.random((N, M))),
+    "polars": lambda r, _: pl.DataFrame(r.random((N, M))),
+    "memmap": mapped,
+    "sparse, 0.2%": lambda r, _: scipy.sparse.random_array((40_000, 3000), density=0.002, format="csr", rng=r),
+    "near-duplicates": lambda r, _: r.random((N, 1)) / 2 + 1e-9 * r.random((N, M)),
+    "six distinct columns": lambda r, _: r.random((N, 6)).take(np.arange(M) % 6, 1),
+    "heavy tails": lambda r, _: np.abs(r.standard_cauchy((N, M))),
+}
+
+
+def for_numpy(values):
+    """The table as NumPy would have it, in its best dtype, before the clock starts."""
+    if scipy.sparse.issparse(values):
+        return values
+    array = np.asarray(values)
+    return array.astype(np.float64 if array.dtype.itemsize == 8 else np.float32)
+
+
+def rival(matrix, call):
+    return {"SciPy" if scipy.sparse.issparse(matrix) else "NumPy": call}
+
+
+def random_signs(rng, rows, columns):
+    return 1 - 2 * np.unpackbits(np.frombuffer(rng.bytes(-(-rows * columns // 8)), np.uint8), count=rows * columns).view(np.int8).reshape(
+        rows, columns
+    )
+
+

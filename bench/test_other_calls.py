@@ -1,0 +1,224 @@
+"""The other calls, on other shapes"""
+
+import numpy as np
+import pytest
+import scipy.stats
+from inputs import TABLES, for_numpy, random_signs, rival
+from test_martingales import GENERATOR, drawer
+
+import suprema as sp
+from suprema import inequalities, reference
+from suprema.complexity import Intervals, Kernel, Linear, Stumps
+from suprema.martingales import Bernoulli, Garch, Normal, Rademacher, Uniform
+
+SOME = [
+    "small, 400 x 60",
+    "medium, 2,000 x 200",
+    "tall, 500,000 x 12",
+    "wide, 24 x 200,000",
+    "wide bool, 24 x 200,000",
+    "bool",
+    "Fortran bool",
+    "float32",
+    "pandas",
+    "sparse, 0.2%",
+    "near-duplicates",
+]
+
+
+@pytest.fixture(params=SOME)
+def table(request, rng):
+    values = TABLES[request.param](rng, None)
+    return request.param, values, for_numpy(values)
+
+
+def test_compare(race, rng, table):
+    name, values, matrix = table
+    baseline = rng.random(matrix.shape[0]) < 0.8 if "bool" in name else rng.random(matrix.shape[0])
+    same = baseline.astype(matrix.dtype)
+    rivals = rival(matrix, lambda: reference.paired_bounds(matrix, same, 0.05, 1, "bool" in name))
+    race(f"compare, {name}", lambda: sp.compare(values, baseline, workers=1), rivals)
+
+
+def test_best_set(race, table):
+    name, values, matrix = table
+    rivals = rival(matrix, lambda: reference.best_set(matrix, 0.05, 1, "bool" in name))
+    race(f"best_set, {name}", lambda: sp.best_set(values, higher_is_better=True, workers=1), rivals)
+
+
+def test_uniform_deviation(race, rng, table):
+    name, values, matrix = table
+    rivals = rival(
+        matrix, lambda: reference.rademacher(matrix, random_signs(rng, 256, matrix.shape[0]).astype(matrix.dtype))
+    )
+    race(f"uniform_deviation, {name}", lambda: sp.uniform_deviation(values, method="mcdiarmid", workers=1), rivals)
+
+
+def test_bootstrap(race, rng, table):
+    name, values, matrix = table
+    if "sparse" in name:
+        matrix = matrix.tocsc()
+
+    def max_t():
+        n, mean = matrix.shape[0], matrix.mean(0)
+        spread = np.sqrt(np.maximum((matrix * matrix).mean(0) - mean * mean, 1e-30))
+        maxima = []
+        for _ in range(2):
+            signs = random_signs(rng, 250, n).astype(matrix.dtype)
+            sums = signs @ matrix
+            sums -= np.outer(signs.sum(1), mean)
+            sums /= spread
+            maxima.append(sums.max(1))
+        return mean - np.quantile(maxima, 0.95) * spread / n
+
+    options = {"method": "bootstrap", "side": "lower", "n_draws": 500, "workers": 1}
+    race(f"bootstrap bounds, {name}", lambda: sp.simultaneous_bounds(values, **options), rival(matrix, max_t))
+
+
+def test_chaining_bound(race, table):
+    name, values, matrix = table
+    size = 100 if matrix.shape[1] > 5000 else None
+    rivals = rival(
+        matrix, lambda: reference.level_sum(reference.farthest_first_by_products(matrix, size, gram=not size)[1])
+    )
+    race(f"chaining_bound, {name}", lambda: sp.chaining_bound(values, max_centers=size, workers=1), rivals)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float32", "float64"])
+@pytest.mark.parametrize("n", [1000, 10**7])
+def test_mean_interval(race, rng, n, dtype):
+    x = rng.random(n) < 0.5 if dtype == "bool" else rng.random(n, dtype)
+    matrix = for_numpy(x[:, None])
+    rivals = {"NumPy": lambda: reference.union_bounds(matrix, 0.05, 1, dtype == "bool")}
+    race(f"mean_interval, {n:,} {dtype}", lambda: sp.mean_interval(x, workers=1), rivals)
+
+
+@pytest.mark.parametrize("method", ["empirical-bernstein", "hoeffding"])
+@pytest.mark.parametrize("shape", [(1000, 1), (10**6, 1), (5000, 200), (20, 20_000)], ids=str)
+def test_confidence_sequence(race, rng, shape, method):
+    x = rng.random(shape)
+    u = np.log(40 * shape[1])
+    rivals = {"NumPy": lambda: [reference.closed_form_sequence(each, u, method) for each in (x.T, 1 - x.T)]}
+    label = f"confidence_sequence, {method}, {shape[0]:,} x {shape[1]:,}"
+    race(label, lambda: sp.confidence_sequence(x, method=method, workers=1), rivals)
+
+
+@pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.parametrize("shape", [(100, 100), (100_000, 10), (10, 100_000), (2000, 2000)], ids=str)
+@pytest.mark.parametrize("law", [Rademacher(), Bernoulli(0.1), Normal()], ids=repr)
+def test_simulate(race, rng, law, shape, keep):
+    n_steps, n_paths = shape
+    draw = drawer(law, n_steps * n_paths)
+
+    def at_once():
+        steps = random_signs(rng, n_paths, n_steps) if isinstance(law, Rademacher) else draw(0).reshape(n_paths, -1)
+        paths = steps.cumsum(1, np.float64 if keep or steps.dtype != np.int8 else np.int32)
+        return paths, paths[:, -1], paths.max(1)
+
+    rivals = {"NumPy": at_once}
+    if not keep and n_paths >= 100:
+        by_step = drawer(law, n_paths)
+        rivals["NumPy, by steps"] = lambda: (
+            reference.coin_walks(GENERATOR, *shape)
+            if isinstance(law, Rademacher)
+            else reference.simulate(by_step, law.variance, *shape)
+        )
+    label = f"simulate, {law}, {n_paths:,} paths of {n_steps:,} steps" + ", kept" * keep
+    race(label, lambda: sp.simulate(law, *shape, keep_paths=keep, rng=rng, workers=1), rivals)
+
+
+@pytest.mark.parametrize("n_steps", [100, 10_000])
+def test_exact_crossing(race, n_steps):
+    level = int(3 * n_steps**0.5)
+    rivals = {"NumPy": lambda: reference.coin_crossing(n_steps, level)}
+    race(f"exact crossing, {n_steps:,} steps", lambda: sp.crossing_probability(Rademacher(), n_steps, level), rivals)
+
+
+@pytest.mark.parametrize("n_paths", [200, 20_000])
+@pytest.mark.parametrize(
+    ("name", "law", "scale", "level"),
+    [("plain", Uniform(), 1.0, 10), ("plain", Normal(), Garch(0.1, 0.1, 0.8), 20), ("tilted", Normal(), 1.0, 60)],
+)
+def test_sampled_crossing(race, rng, name, law, scale, level, n_paths):
+    draw, every = drawer(law, n_paths), drawer(law, 100 * n_paths)
+    rivals = {"NumPy, by steps": lambda: reference.simulate(draw, law.variance, 100, n_paths, scale, level)}
+    if scale == 1:
+        rivals["NumPy"] = lambda: (every(0).reshape(-1, 100).cumsum(1) >= level).argmax(1)
+    race(
+        f"{name} crossing, {law}{', Garch' * (scale != 1)}, {n_paths:,} paths of 100 steps",
+        lambda: sp.crossing_probability(law, 100, level, n_paths=n_paths, scale=scale, method=name, rng=rng, workers=1),
+        rivals,
+    )
+
+
+@pytest.mark.parametrize("shape", [(300, 5), (200, 2000), (200_000, 2)], ids=str)
+def test_stumps(race, rng, shape):
+    X = rng.random(shape)
+    rivals = {"NumPy": lambda: reference.stumps_in_blocks(X, [random_signs(rng, shape[0], 256)])}
+    race(f"Stumps, {shape[0]:,} x {shape[1]:,}", lambda: sp.rademacher(Stumps(X), rng=rng, workers=1), rivals)
+
+
+@pytest.mark.parametrize("n", [300, 100_000])
+def test_intervals(race, rng, n):
+    x = rng.random(n)
+    rivals = {"NumPy": lambda: reference.intervals(x, random_signs(rng, 256, n))}
+    race(f"Intervals, {n:,} rows", lambda: sp.rademacher(Intervals(x), rng=rng, workers=1), rivals)
+
+
+@pytest.mark.parametrize("name", [name for name in SOME if "bool" not in name and "dup" not in name])
+def test_linear(race, rng, name):
+    values = TABLES[name](rng, None)
+    matrix = for_numpy(values)
+
+    def numpy():
+        sums = random_signs(rng, 256, matrix.shape[0]).astype(matrix.dtype) @ matrix
+        return np.sqrt(np.einsum("ij,ij->i", sums, sums))
+
+    race(f"Linear, {name}", lambda: sp.rademacher(Linear(values), rng=rng, workers=1), rival(matrix, numpy))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n", [200, 2000])
+def test_kernel(race, rng, n, dtype):
+    points = rng.random((n, 50), dtype)
+    gram = points @ points.T
+
+    def numpy():
+        signs = random_signs(rng, 256, n).astype(dtype)
+        return np.sqrt(np.einsum("ij,ij->i", signs @ gram, signs))
+
+    race(f"Kernel, {n:,} rows, {dtype}", lambda: sp.rademacher(Kernel(gram), rng=rng, workers=1), {"NumPy": numpy})
+
+
+@pytest.mark.parametrize("n", [10_000, 10**6])
+def test_margin_bound(race, rng, n):
+    margins, grid = rng.uniform(-0.2, 1, n), np.arange(1, 33) / 32
+
+    def numpy():
+        rising = np.sort(np.maximum(margins, 0))
+        below = rising.searchsorted(grid)
+        return ((below - rising.cumsum()[below - 1] / grid) / n + 0.06 / grid).min()
+
+    race(f"margin_bound, {n:,} rows", lambda: sp.margin_bound(margins, 0.03), {"NumPy": numpy})
+
+
+TAILS = {
+    "Azuma": (inequalities.Azuma(1, n=100).sf, lambda t: np.exp(t * t / -200)),
+    "Bernstein": (inequalities.Bernstein(25, 1).sf, lambda t: np.exp(-t * t / (50 + t * (2 / 3)))),
+    "Bennett": (inequalities.Bennett(25, 1).sf, lambda t: np.exp(t - (25 + t) * np.log1p(t / 25))),
+    "NormalMixture": (inequalities.NormalMixture(10), lambda v: np.sqrt((v + 10) * (np.log1p(v / 10) + 5.99))),
+}
+
+
+@pytest.mark.parametrize("name", TAILS)
+def test_closed_forms(race, rng, name):
+    ours, numpy = TAILS[name]
+    t = rng.uniform(0, 50, 10**6)
+    race(f"{name}, 10^6 points", lambda: ours(t), {"NumPy": lambda: numpy(t)})
+
+
+def test_doob(race, rng):
+    """Nested Monte Carlo is mostly the user's function, so the rival only calls that on as many rows."""
+    marginals, rows = [scipy.stats.uniform()] * 10, rng.random((1000 * 32, 10))
+    rivals = {"the function alone": lambda: [np.sort(rows)[:, 5] for _ in range(30)]}
+    race("doob, a median of 10", lambda: sp.doob(lambda x: np.sort(x)[:, 5], marginals, rng=rng), rivals, 0.5)
