@@ -7,7 +7,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-AVX2 = ["-mavx2", "-mfma", "-mbmi2", "-mpopcnt"]
+AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2", "-mpopcnt"]
 SKYLAKE = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
 AVX512 = [*SKYLAKE, "-mavx512vnni", "-mavx512vpopcntdq"]
 BUILDS: dict[str, list[str]] = {"baseline": []}

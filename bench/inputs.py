@@ -49,6 +49,8 @@ def for_numpy(values):
     if scipy.sparse.issparse(values):
         return values
     array = np.asarray(values)
+    if not array.flags.forc:  # a view with gaps costs both sides the same memory traffic
+        return array
     return array.astype(np.float64 if array.dtype.itemsize == 8 else np.float32)
 
 
@@ -57,8 +59,6 @@ def rival(matrix, call):
 
 
 def random_signs(rng, rows, columns):
-    return 1 - 2 * np.unpackbits(np.frombuffer(rng.bytes(-(-rows * columns // 8)), np.uint8), count=rows * columns).view(np.int8).reshape(
-        rows, columns
-    )
-
-
+    return 1 - 2 * np.unpackbits(
+        np.frombuffer(rng.bytes(-(-rows * columns // 8)), np.uint8), count=rows * columns
+    ).view(np.int8).reshape(rows, columns)

@@ -6,6 +6,7 @@ from inputs import TABLES, for_numpy, random_signs, rival
 import suprema as sp
 from suprema import reference
 
+
 def race_draws(race, rng, label, values, n_draws):
     matrix = for_numpy(values)
 

@@ -55,8 +55,21 @@ cdef struct Suprema:
     bint add                    # go on from `sums`; the rows must lie within one stage
 
 cdef enum:
-    # Rows of the array that `moments` fills, for x in [0, 1], y = 1 - x and g the row mean of x.
-    SUM_X, SUM_Y, SUM_XX, SUM_YY, SUM_XG, N_MISSING, N_OUTSIDE, N_MOMENTS
+    N_PRESENT, SUM_X, SUM_Y, SUM_XX, SUM_YY, SUM_XG, N_MOMENTS
+
+# Column sums of x, the entries rescaled to [0, 1], of y = 1 - x, and of x times g, the row mean of x.
+cdef struct Tally:
+    double low, high
+    const double* baseline      # or NULL; with one, x is half of 1 + the rescaled difference from it
+    bint anchor                 # whether SUM_XG is wanted; never with a baseline or gaps
+    bint gaps                   # skip NaN
+    bint transposed             # the table is sparse, and its columns are the rows
+    double* out                 # a row for each of the N_MOMENTS
+    double* row_means           # or NULL
+
+cdef enum:
+    MAX_ARGUMENTS = 8       # of a formula
+    N_SHARES = 11           # that the anchored bound tries
 
 ctypedef double (*Formula)(const double* arguments) noexcept nogil
 
@@ -90,7 +103,7 @@ cdef struct Process:
     PerStep boundary        # or NULL data; then perhaps a `curve` of the variance times `curve_factor`
     Formula curve
     double curve_factor
-    double[8] curve_arguments
+    double[MAX_ARGUMENTS] curve_arguments
 
 # Paths first..first+count-1 of the streams of `seed`. The last two outputs may be NULL.
 cdef struct Paths:
@@ -152,12 +165,10 @@ cdef struct Sequence:
     double[2] limits
     Bettor[2] bettors
 
-cdef enum:
-    ROOTS = 64
-
 cdef struct Kernels:
-    void (*kl_roots)(const double* p, const double* rest, const double* c, Py_ssize_t count, double* ratios,
-                     double* gaps) noexcept nogil
+    int (*find_formula)(const char* name) noexcept nogil
+    void (*evaluate)(int formula, const PerStep* arguments, int n_arguments, Py_ssize_t count,
+                     double* out) noexcept nogil
     int (*scan_thresholds)(const uint32_t* order, Py_ssize_t n_features, Py_ssize_t n_rows, int mode,
                            const Signs*, double* draws, Team*) noexcept nogil
     int (*block_means)(const Table*, Py_ssize_t n_blocks, double* out, Team*) noexcept nogil
@@ -179,5 +190,6 @@ cdef struct Kernels:
     int (*skip_signs)(const Signs*, Py_ssize_t n_rows, uint64_t* states) noexcept nogil
     void (*add_stage)(double* total, double* carry, const double* stage, Py_ssize_t size) noexcept nogil
     int (*expand_signs)(const Signs*, Py_ssize_t n_rows, int8_t* out) noexcept nogil
-    int (*moments)(const Table*, double low, double high, const double* baseline, double* out,
-                   double* row_means, Team*) noexcept nogil
+    int (*moments)(const Table*, const Tally*, Team*) noexcept nogil
+    double (*anchor_squares)(const double* x, const double* xx, const double* xg, Py_ssize_t m, double n,
+                             const double* shares, double* largest) noexcept nogil

@@ -1,7 +1,7 @@
 # Signed sums and moments of a table. Callers check the input and allocate the output.
 from libc.stdint cimport uint32_t
 
-from abi cimport Signs, Suprema
+from abi cimport Signs, Suprema, Tally
 
 
 cdef inline Signs signs_of(source, Py_ssize_t first, Py_ssize_t count) except *:
@@ -43,13 +43,13 @@ def expand_signs(source, Py_ssize_t first, int8_t[:, ::1] out not None):
     check(status)
 
 
-def moments(Source values not None, double low, double high, const double[::1] baseline,
-            double[:, ::1] out not None, double[::1] row_means, Crew crew not None):
-    cdef const double* base = optional(baseline)
-    cdef double* means = NULL if row_means is None else &row_means[0]
+def moments(Source values not None, bint transposed, double low, double high, const double[::1] baseline, bint anchor,
+            bint gaps, double[:, ::1] out not None, double[::1] row_means, Crew crew not None):
+    cdef Tally tally = Tally(low, high, optional(baseline), anchor, gaps, transposed, &out[0, 0],
+                             <double*>optional(row_means))
     cdef int status
     with nogil:
-        status = kernels.moments(&values.table, low, high, base, &out[0, 0], means, &crew.shared.team)
+        status = kernels.moments(&values.table, &tally, &crew.shared.team)
     crew.check(status)
 
 

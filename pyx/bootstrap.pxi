@@ -86,6 +86,20 @@ cdef struct SpreadJob:
     Team* team
 
 
+cdef inline double inverse_range(double* mean, double top, double bottom) noexcept nogil:
+    """A range that is only rounding counts as none. The mean of a constant is made exact."""
+    cdef double inverse = 1 / (top - bottom) if top - bottom > 1e-14 * fabs(mean[0]) + 1e-300 else 0
+    if top == bottom and mean[0] == mean[0]:
+        mean[0] = top
+    return inverse
+
+
+cdef inline void store_spread(double* out, Py_ssize_t pitch, Py_ssize_t n, double mean, double unit, double squares,
+                              double cubes) noexcept nogil:
+    out[0], out[pitch] = mean, sqrt(squares) * unit
+    out[2 * pitch] = cubes * sqrt(n / squares) / squares if squares else 0
+
+
 cdef int spread_of_panel(void* data, Py_ssize_t panel, int worker) noexcept nogil:
     """The first pass finds each mean and range; the second sums powers in units of that range."""
     cdef const SpreadJob* job = <const SpreadJob*>data
@@ -113,20 +127,47 @@ cdef int spread_of_panel(void* data, Py_ssize_t panel, int worker) noexcept nogi
             if stopped(job.team, worker, 0):
                 return STOPPED
         for j in range(0 if second else count):
-            x = top[j] - bottom[j]      # a range that is only rounding counts as none
-            inverse[j] = 1 / x if x > 1e-14 * fabs(mean[j]) + 1e-300 else 0
-            mean[j] = top[j] if x == 0 and mean[j] == mean[j] else mean[j]
+            inverse[j] = inverse_range(&mean[j], top[j], bottom[j])
     for j in range(count):
-        job.out[first + j] = mean[j]
-        job.out[m + first + j] = sqrt(squares[j]) * (top[j] - bottom[j])
-        job.out[2 * m + first + j] = cubes[j] * sqrt(n / squares[j]) / squares[j] if squares[j] else 0
+        store_spread(job.out + first + j, m, n, mean[j], top[j] - bottom[j], squares[j], cubes[j])
     return OK
+
+
+cdef void sparse_spread(const Table* table, double* out) noexcept nogil:
+    """With equal weights and no baseline, so that a column's zeros are all alike."""
+    cdef double[PANEL] run
+    cdef Py_ssize_t second, j, k, start, count, n = table.n_rows, m = table.n_columns
+    cdef double zeros, mean, top, bottom, inverse, squares, cubes, x
+    for j in range(m):
+        zeros = n - (table.indptr[j + 1] - table.indptr[j])
+        mean = inverse = squares = cubes = 0
+        top = 0 if zeros else -INFINITY
+        bottom = -top
+        for second in range(2):
+            start = table.indptr[j]
+            while start < table.indptr[j + 1]:
+                count = min(PANEL, table.indptr[j + 1] - start)
+                copy_runs(&table.first, table.first.data + start * table.first.stride, 0, table.first.stride, 1, count,
+                          &run[0], 0)
+                for k in range(0 if second else count):
+                    mean, top, bottom = mean + run[k] / n, max(top, run[k]), min(bottom, run[k])
+                for k in range(count if second else 0):
+                    x = (run[k] - mean) * inverse
+                    squares, cubes = squares + x * x, cubes + x * x * x
+                start += count
+            if not second:
+                inverse = inverse_range(&mean, top, bottom)
+        x = -mean * inverse
+        store_spread(out + j, m, n, mean, top - bottom, squares + zeros * x * x, cubes + zeros * x * x * x)
 
 
 cdef int spread(const Table* table, const double* baseline, const double* weights, double* out,
                 Team* team) noexcept nogil:
     """Three rows: each column's weighted mean less the baseline, its root sum of squares, and its skewness."""
     cdef SpreadJob job = SpreadJob(table, baseline, weights, out, team)
+    if table.indptr != NULL and baseline == NULL:      # block means are dense, so these are rows
+        sparse_spread(table, out)
+        return OK
     return run(team, spread_of_panel, &job, ceil_div(table.n_columns, PANEL), team_size(team))
 
 

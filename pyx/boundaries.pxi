@@ -1,23 +1,15 @@
-# Time-uniform boundaries. The first argument is the accumulated variance; none of them falls as it grows.
+# Time-uniform boundaries at one point. The first argument is the accumulated variance; none of them falls as it grows.
 
 cdef double linear_boundary(const double* x) noexcept nogil:
-    """v, slope, intercept."""
-    return x[1] * x[0] + x[2]
+    return in_lanes("linear_boundary", x, 3)
 
 
 cdef double stitched_boundary(const double* x) noexcept nogil:
-    """v, v_min, ln eta, s, ln(zeta(s) / (alpha ln(eta)^s)), k1, k2 c."""
-    cdef double w = max(x[0], x[1]), level = x[3] * log(x[2] + (log(w) - log(x[1]))) + x[4]
-    return hypot(x[5] * sqrt(w) * sqrt(level), x[6] * level) + x[6] * level
-
-
-cdef inline double log_growth(double v, double rho) noexcept nogil:
-    return log1p(v / rho) if v < 1e300 * rho else log(v) - log(rho)
+    return in_lanes("stitched_boundary", x, 7)
 
 
 cdef double normal_boundary(const double* x) noexcept nogil:
-    """v, rho, ln(1 / alpha)."""
-    return sqrt(x[0] + x[1]) * sqrt(log_growth(x[0], x[1]) + 2 * x[2])
+    return in_lanes("normal_boundary", x, 3)
 
 
 cdef double (*incomplete_gamma)(double, double, int) noexcept nogil
@@ -37,7 +29,8 @@ cdef double gamma_boundary(const double* x) noexcept nogil:
     """v, rho, c, ln(1 / alpha), ln P(r, r). The mixture is log-convex, so Newton's steps end above the root."""
     cdef double v = x[0], rho = x[1], c = x[2]
     cdef double a = min((v + rho) / c / c, 1e100), error = stirling_error(a)
-    cdef double level = x[3] + log_growth(v, rho) / 2 + x[4] - error + stirling_error(rho / c / c)
+    cdef double growth = log1p(v / rho) if v < 1e300 * rho else log(v) - log(rho)
+    cdef double level = x[3] + growth / 2 + x[4] - error + stirling_error(rho / c / c)
     cdef double y = sqrt(2 * max(level, 1.0) / a) + 2 * max(level, 1.0) / (3 * a), gap, mass, step
     cdef int _iteration
     if v + rho == INFINITY:

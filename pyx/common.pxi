@@ -2,7 +2,7 @@
 from libc.math cimport INFINITY, NAN, ceil, exp, fabs, frexp, isfinite, ldexp, log, sqrt, sqrtf
 from libc.stdint cimport *
 from libc.stdlib cimport calloc, free, llabs, malloc
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy, memset, strcmp
 
 from abi cimport *
 from simd cimport *
@@ -12,10 +12,22 @@ cdef extern from "cpu.h" nogil:
     int prefer_huge_pages(void*, size_t)
 
 
-# A tag whose size tells a loop, when it is compiled, how many things to work on side by side.
+# Tags whose size tells a loop, when it is compiled, how many things to work on side by side.
 ctypedef fused bundle:
     int8_t
     int32_t
+
+cdef struct Six:
+    char[6] size
+
+ctypedef fused height:
+    int8_t
+    int32_t
+    Six
+
+
+cdef enum:
+    DECLINED = -1       # a status: the route tried does not suit the data
 
 
 cdef double[NODES] COUNTING

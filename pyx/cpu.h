@@ -9,6 +9,7 @@
 #else
 #define cpu_has(feature) 0
 #endif
+/* Every processor with these also converts float16, which older compilers cannot ask about. */
 #define cpu_has_avx2() (cpu_has("avx2") && cpu_has("fma") && cpu_has("bmi2") && cpu_has("popcnt"))
 #define cpu_has_skylake() \
     (cpu_has_avx2() && cpu_has("avx512f") && cpu_has("avx512bw") && cpu_has("avx512dq") && cpu_has("avx512vl"))

@@ -38,13 +38,6 @@ cdef inline void meet(Space* space, Py_ssize_t column, Py_ssize_t rank, double d
         nearest[0], space.rank[column] = distance, rank
 
 
-cdef inline f64v as_doubles(const real* entries) noexcept nogil:
-    if real is float:
-        return f32_to_f64(entries)
-    else:
-        return (<const f64v*>entries)[0]
-
-
 cdef double square_distance(const real* a, const real* b, Py_ssize_t count) noexcept nogil:
     """Row i adds to running sum i mod 32, whatever the vector width."""
     cdef f64v[16] sums

@@ -4,14 +4,6 @@ ctypedef fused factor:
     i16v
     f64v
 
-cdef struct Six:
-    char[6] size
-
-ctypedef fused height:
-    int8_t
-    int32_t
-    Six
-
 
 cdef inline void add_products(const factor** left, const factor** right, Py_ssize_t start, Py_ssize_t stop,
                               double* out, Py_ssize_t pitch, const factor* upcoming, height _tag) noexcept nogil:

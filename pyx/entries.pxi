@@ -1,4 +1,4 @@
-# Converting runs of entries, of any dtype and byte order, to float64 or to 0/1 bytes.
+# Converting runs of entries, of any dtype and byte order, to float64, to float32 or to 0/1 bytes.
 
 cdef enum:
     BLOCK = 80      # most rows in a tile
@@ -29,6 +29,11 @@ ctypedef fused cell:
     double
     int8_t
 
+ctypedef fused converted:
+    double
+    float
+    int8_t
+
 cdef int[13] ITEMSIZE = [8, 4, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, sizeof(long double)]
 
 
@@ -48,6 +53,17 @@ cdef inline uint64_t native_word(const char* place, int size, bint swapped) noex
 
 cdef inline bint is_integer(int dtype) noexcept nogil:
     return BOOL <= dtype <= UINT64
+
+
+cdef inline f64v as_doubles(const real* entries) noexcept nogil:
+    if real is float:
+        return f32_to_f64(entries)
+    else:
+        return (<const f64v*>entries)[0]
+
+
+cdef inline bint fits_float32(int dtype) noexcept nogil:
+    return dtype == FLOAT32 or ITEMSIZE[dtype] <= 2
 
 
 cdef int128 read_integer(const Column* source, const char* place) noexcept nogil:
@@ -74,20 +90,24 @@ cdef inline void gather_words(const char* data, Py_ssize_t stride, Py_ssize_t co
             out[k] = <unsigned_word>native_word(data + k * stride, size, swapped)
 
 
+cdef inline void widen_halves(const char* data, Py_ssize_t count, float* out) noexcept nogil:
+    """At least LANES32 contiguous ones. The last vector overlaps the one before."""
+    cdef Py_ssize_t k, start
+    for k in range(ceil_div(count, LANES32)):
+        start = min(k * LANES32, count - LANES32)
+        (<f32v*>(out + start))[0] = f16_to_f32(data + 2 * start)
+
+
 cdef int make_usual(const Column* source, const char* data, Py_ssize_t stride, Py_ssize_t count,
                     uint64_t* out) noexcept nogil:
     """Copy up to PANEL swapped, half or long-double entries into a dtype that `convert` takes, and return it."""
     cdef uint16_t[PANEL] halves
     cdef long double wide
-    cdef uint32_t bits
     cdef Py_ssize_t k, byte, size = ITEMSIZE[source.dtype]
     if source.dtype == FLOAT16:
         gather_words(data, stride, count, source.swapped, &halves[0])
-        for k in range(count):      # the same bits, in a float32, are smaller by 2^112
-            bits = <uint32_t>(halves[k] & 0x8000) << 16 | <uint32_t>(halves[k] & 0x7FFF) << 13
-            (<uint32_t*>out)[k] = bits | (0x7FC00000U if halves[k] & 0x7C00 == 0x7C00 else 0U)
-        for k in range(count):
-            (<float*>out)[k] *= <float>5.192296858534828e33
+        memset(&halves[count], 0, 2 * (round_up(count, LANES32) - count))
+        widen_halves(<char*>halves, round_up(count, LANES32), <float*>out)
         return FLOAT32
     if source.dtype == LONG_DOUBLE:
         for k in range(count):
@@ -104,10 +124,10 @@ cdef int make_usual(const Column* source, const char* data, Py_ssize_t stride, P
     return source.dtype
 
 
-cdef inline void put(stored value, cell* out, bint flag, stored* other, int* fraction) noexcept nogil:
+cdef inline void put(stored value, converted* out, bint flag, stored* other, int* fraction) noexcept nogil:
     """Store one entry, a bool if `flag`. Make `other` or `fraction` nonzero if a byte cannot hold it as 0 or 1."""
-    if cell is double:
-        out[0] = <double>(value != 0) if flag else <double>value
+    if converted is not int8_t:
+        out[0] = <converted>(value != 0) if flag else <converted>value
     elif stored is double or stored is float:
         out[0] = value != 0
         fraction[0] |= (value != 0) & (value != 1)
@@ -119,7 +139,7 @@ cdef inline void put(stored value, cell* out, bint flag, stored* other, int* fra
 
 
 cdef inline bint convert(const stored* data, Py_ssize_t outer, Py_ssize_t inner, Py_ssize_t n_outer,
-                         Py_ssize_t n_inner, cell* out, Py_ssize_t pitch, bint flag) noexcept nogil:
+                         Py_ssize_t n_inner, converted* out, Py_ssize_t pitch, bint flag) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef const char* run
     cdef stored value, other = 0
@@ -138,7 +158,7 @@ cdef inline bint convert(const stored* data, Py_ssize_t outer, Py_ssize_t inner,
 
 
 cdef bint copy_runs(const Column* source, const char* data, Py_ssize_t outer, Py_ssize_t inner,
-                    Py_ssize_t n_outer, Py_ssize_t n_inner, cell* out, Py_ssize_t pitch) noexcept nogil:
+                    Py_ssize_t n_outer, Py_ssize_t n_inner, converted* out, Py_ssize_t pitch) noexcept nogil:
     cdef Py_ssize_t i, j, count
     cdef uint64_t[PANEL] run
     cdef Column usual = Column(NULL, 0, 0, False)
@@ -166,6 +186,14 @@ cdef bint copy_runs(const Column* source, const char* data, Py_ssize_t outer, Py
         return convert(<const int64_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
     if dtype == UINT64:
         return convert(<const uint64_t*>data, outer, inner, n_outer, n_inner, out, pitch, False)
+    if converted is double and source.dtype == FLOAT64:
+        for i in range(n_outer):
+            gather_words(data + i * outer, inner, n_inner, True, <uint64_t*>(out + i * pitch))
+        return False
+    if converted is float and dtype == FLOAT16 and inner == 2 and n_inner >= LANES32:
+        for i in range(n_outer):
+            widen_halves(data + i * outer, n_inner, out + i * pitch)
+        return False
     for i in range(n_outer):
         for j in range(ceil_div(n_inner, PANEL)):
             count = min(PANEL, n_inner - j * PANEL)

@@ -3,7 +3,6 @@
 
 cdef enum:
     STAGE = 256             # blocks; a stage of 0/1 rows fits an int16
-    DECLINED = -1           # a route does not suit this panel
 
 
 # What one worker needs in order to sum a panel of columns for some draws, and its best so far.

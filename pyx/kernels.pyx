@@ -10,6 +10,9 @@ include "lookahead.pxi"
 include "streams.pxi"
 include "elementary.pxi"
 include "kl_roots.pxi"
+include "lane_limits.pxi"
+include "lane_tails.pxi"
+include "formulas.pxi"
 include "signs.pxi"
 include "dots.pxi"
 include "subset_sums.pxi"
@@ -19,8 +22,13 @@ include "screen.pxi"
 include "few_draws.pxi"
 include "sparse_sums.pxi"
 include "rademacher.pxi"
+include "cell_sums.pxi"
+include "binary_moments.pxi"
 include "sparse_moments.pxi"
 include "moments.pxi"
+include "moments_across.pxi"
+include "moments_down.pxi"
+include "anchor.pxi"
 include "laws.pxi"
 include "walks.pxi"
 include "coin_walks.pxi"
@@ -41,6 +49,7 @@ cdef Kernels exported
 exported.rademacher = rademacher
 exported.expand_signs = expand_signs
 exported.moments = moments
+exported.anchor_squares = anchor_squares
 exported.simulate = simulate
 exported.traverse = traverse
 exported.path_products = path_products
@@ -54,5 +63,6 @@ exported.spread = spread
 exported.standardise = standardise
 exported.skip_signs = skip_signs
 exported.add_stage = add_stage
-exported.kl_roots = kl_roots
+exported.find_formula = find_formula
+exported.evaluate = evaluate
 capsule = PyCapsule_New(&exported, "suprema.kernels", NULL)

@@ -1,21 +1,24 @@
 # The least q with kl(p, q) <= c, in z = ln(q / p). The divergence is convex in z, so Newton's steps from below
 # never pass the root. Each lane stops by itself, and the loops are short so that their chains overlap.
 
-cdef void kl_roots(const double* p, const double* rest, const double* c, Py_ssize_t count, double* ratios,
-                   double* gaps) noexcept nogil:
-    """Fill `ratios` with q / p and `gaps` with 1 - q / p, for rest = 1 - p and 0 < p <= 1, 0 <= c < inf.
+cdef enum:
+    ROOTS = 64
 
-    `count` is at most ROOTS, and every array has room for it rounded up to 8. Rounding errs toward a lower q.
-    """
-    cdef f64v[ROOTS] z, active
-    cdef f64v* ratio = <f64v*>ratios
-    cdef f64v* gap = <f64v*>gaps
+
+# Up to ROOTS problems, with rest = 1 - p, 0 < p <= 1 and 0 <= c < inf; and their answers, q / p and 1 - q / p.
+cdef struct Roots:
+    f64v[ROOTS >> 1] p, rest, c, ratio, gap
+
+
+cdef void kl_roots(Roots* roots, Py_ssize_t n_vectors) noexcept nogil:
+    """Rounding errs toward a lower q."""
+    cdef f64v[ROOTS >> 1] z, active
     cdef f64v share, other, level, width, step, zero = splat_f64(0), one = splat_f64(1), lowest = splat_f64(-700)
-    cdef Py_ssize_t v, n_vectors = ceil_div(count, LANES64)
+    cdef Py_ssize_t v
     cdef unsigned any_active
     cdef int _iteration
     for v in range(n_vectors):
-        share, other, level = (<const f64v*>p)[v], (<const f64v*>rest)[v], (<const f64v*>c)[v]
+        share, other, level = roots.p[v], roots.rest[v], roots.c[v]
         # Three lower bounds on the divergence give three safe starts. With no `other` the first is exact.
         z[v] = (other * (logarithm(max_f64(other, splat_f64(1e-300))) - splat_f64(2e-16)) - level) / share
         width = min_f64(sqrt_f64((share + share) * level), sqrt_f64((other + other) * level) + (level + level)) / share
@@ -23,12 +26,12 @@ cdef void kl_roots(const double* p, const double* rest, const double* c, Py_ssiz
         active[v] = where_less(lowest, z[v], where_less(splat_f64(1e-300), other, one, zero), zero)
     for _iteration in range(100):
         for v in range(n_vectors):
-            gap[v] = -(<const f64v*>p)[v] * exp_less_one(max_f64(z[v], lowest), ratio + v)
+            roots.gap[v] = -roots.p[v] * exp_less_one(max_f64(z[v], lowest), &roots.ratio[v])
         any_active = 0
         for v in range(n_vectors):
-            other = (<const f64v*>rest)[v]
-            step = -(<const f64v*>p)[v] * z[v] - other * log_one_plus(gap[v] / other) - (<const f64v*>c)[v]
-            step = step * (other + gap[v]) / gap[v]
+            other = roots.rest[v]
+            step = -roots.p[v] * z[v] - other * log_one_plus(roots.gap[v] / other) - roots.c[v]
+            step = step * (other + roots.gap[v]) / roots.gap[v]
             step = where_less(zero, step, where_less(step, -z[v], step * active[v], zero), zero)
             z[v] += step
             active[v] = where_less(z[v] * splat_f64(-1e-7), step, one, zero)
@@ -36,6 +39,6 @@ cdef void kl_roots(const double* p, const double* rest, const double* c, Py_ssiz
         if not any_active:
             break
     for v in range(n_vectors):
-        z[v] = z[v] * splat_f64(1 + 1e-13) - splat_f64(6e-16) * (<const f64v*>rest)[v]
-        gap[v] = -exp_less_one(max_f64(z[v], lowest), ratio + v)
-        ratio[v] = where_less(lowest, z[v], ratio[v], zero)
+        z[v] = z[v] * splat_f64(1 + 1e-13) - splat_f64(6e-16) * roots.rest[v]
+        roots.gap[v] = -exp_less_one(max_f64(z[v], lowest), &roots.ratio[v])
+        roots.ratio[v] = where_less(lowest, z[v], roots.ratio[v], zero)

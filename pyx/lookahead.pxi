@@ -1,5 +1,6 @@
-# The cache lines of a panel's next blocks of rows, fetched a few at a time between sums.
+# Fetching memory a few lines at a time, between sums.
 
+# The lines of a panel's next blocks of rows.
 cdef struct Lookahead:
     const char* lines[BLOCK * ((PANEL >> 3) + 2)]
     Py_ssize_t count, done, pace, shift, step
@@ -37,17 +38,21 @@ cdef inline void look_ahead(Lookahead* ahead) noexcept nogil:
         ahead.shift, ahead.done = ahead.shift + ahead.step, 0
 
 
-cdef inline void fetch_strip(const Table* table, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-    """Start fetching a block of the 8 columns from `column`, for loops that take too many panels to plan for."""
-    cdef Column source = column_of(table, column)
-    cdef Py_ssize_t i, j
-    if table.indptr != NULL or row + BLOCK > table.n_rows:
-        return
-    if by_rows(table):
-        for i in range(BLOCK if column * ITEMSIZE[source.dtype] % 64 == 0 and table.n_columns >= 32 else 0):
-            prefetch(source.data + (row + i) * source.stride)
-        return
-    for j in range(column, min(column + 8, table.n_columns)):
-        source = column_of(table, j)
-        for i in range(ceil_div(BLOCK * ITEMSIZE[source.dtype], 64)):
-            prefetch(source.data + row * source.stride + 64 * i)
+# Memory that will be wanted soon, fetched in order: runs that are `pitch` apart, `step` bytes for each eight entries.
+cdef struct Fetch:
+    size_t place, end, step, length, pitch
+
+
+cdef inline Fetch fetch_runs(const char* start, Py_ssize_t offset, Py_ssize_t stride, Py_ssize_t count,
+                             Py_ssize_t pitch) noexcept nogil:
+    """Runs of `count` entries that are `stride` apart, from `offset` bytes past `start`."""
+    cdef size_t place = <size_t>start + offset
+    return Fetch(place, place + count * stride, 8 * stride, count * stride, pitch)
+
+
+cdef inline void fetch_next(Fetch* fetch) noexcept nogil:
+    prefetch(<const void*>fetch.place)
+    fetch.place += fetch.step
+    if fetch.place >= fetch.end:
+        fetch.end += fetch.pitch
+        fetch.place = fetch.end - fetch.length

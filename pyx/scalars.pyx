@@ -1,14 +1,26 @@
-"""Closed forms and their roots, one number at a time. Every root is returned on its safe side."""
+"""Formulas, searches and scans that need no vector lanes. Every root is returned on its safe side."""
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer, PyCapsule_New
-from libc.math cimport INFINITY, M_PI, ceil, erfc, exp, expm1, fabs, floor, hypot, log, log1p, sqrt, tgamma
+from libc.math cimport INFINITY, M_PI, ceil, erfc, exp, expm1, fabs, floor, log, log1p, sqrt, tgamma
 
-from abi cimport ROOTS, Formula, Kernels
+from abi cimport MAX_ARGUMENTS, N_SHARES, Formula, Kernels, PerStep
 from ties cimport lower_levels
 
 from suprema._kernels import bindings
 
 cdef const Kernels** kernels = <const Kernels**>PyCapsule_GetPointer(bindings.in_use, "suprema.in_use")
+
+
+cdef double in_lanes(const char* name, const double* x, int n_arguments) noexcept nogil:
+    """A formula of the kernels, at one point."""
+    cdef PerStep[MAX_ARGUMENTS] arguments
+    cdef double found
+    cdef int k
+    for k in range(n_arguments):
+        arguments[k] = PerStep(x + k, 0)
+    kernels[0].evaluate(kernels[0].find_formula(name), arguments, n_arguments, 1, &found)
+    return found
+
 
 include "special.pxi"
 include "mean_limits.pxi"
@@ -16,21 +28,12 @@ include "tails.pxi"
 include "boundaries.pxi"
 include "lattice.pxi"
 include "nested.pxi"
+include "scans.pxi"
 
 
 cdef Formula formula_named(str name) except NULL:
-    if name == "kl_upper":
-        return kl_upper_of
     if name == "hinge_upper":
         return hinge_upper_of
-    if name == "moment_log_pvalue":
-        return moment_log_pvalue
-    if name == "ternary_lower":
-        return ternary_lower
-    if name == "bennett_log_tail":
-        return bennett_log_tail
-    if name == "bennett_quantile":
-        return bennett_quantile
     if name == "bentkus_log_tail":
         return bentkus_log_tail
     if name == "bentkus_quantile":
@@ -54,15 +57,29 @@ def capsule(str name):
     return PyCapsule_New(<void*>formula_named(name), "suprema.formula", NULL)
 
 
-def evaluate(str name, const double[:, ::1] arguments not None, double[::1] out not None):
-    """Apply a formula to each row of `arguments`."""
-    cdef Py_ssize_t k
-    if name == "moment_lower":      # every column needs this one, so it goes through the vector lanes
-        for k in range(0, out.shape[0], ROOTS):
-            moment_lowers(&arguments[k, 0], min(ROOTS, out.shape[0] - k), &out[k])
-        return
-    cdef Formula formula = formula_named(name)
-    for k in range(out.shape[0]):
-        out[k] = formula(&arguments[k, 0])
-        if k % 16 == 15:
-            PyErr_CheckSignals()
+def evaluate(str name, list arguments not None, double[::1] out not None):
+    """Apply a formula to floats, and to float64 arrays as long as `out`."""
+    cdef PerStep[MAX_ARGUMENTS] given
+    cdef double[MAX_ARGUMENTS] point
+    cdef const double[::1] array
+    cdef Py_ssize_t k, size, start = 0, count = len(arguments)
+    cdef int number = kernels[0].find_formula(name.encode())
+    cdef Formula formula = formula_named(name) if number < 0 else NULL
+    for k in range(count if out.shape[0] else 0):
+        if isinstance(arguments[k], float):
+            point[k], given[k] = arguments[k], PerStep(&point[k], 0)
+        else:
+            array = arguments[k]
+            given[k] = PerStep(&array[0], 1)
+    while start < out.shape[0]:
+        size = min(1 << 16, out.shape[0] - start) if formula == NULL else 1
+        if formula == NULL:
+            kernels[0].evaluate(number, given, count, size, &out[start])
+        else:
+            for k in range(count):
+                point[k] = given[k].data[0]
+            out[start] = formula(point)
+        for k in range(count):
+            given[k].data += size * given[k].stride
+        start += size
+        PyErr_CheckSignals()

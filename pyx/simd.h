@@ -19,7 +19,7 @@
 #define X86(name) _mm_##name
 #endif
 #endif
-enum { LANES64 = VECTOR / 8, LANES32 = VECTOR / 4, LANES16 = VECTOR / 2 };
+enum { LANES64 = VECTOR / 8, LANES32 = VECTOR / 4, LANES16 = VECTOR / 2, ALL_LANES = (1 << LANES64) - 1 };
 
 /* Alignment 1: any address may be read as a vector. */
 #define VECTOR_OF(type, name, bytes) typedef type name __attribute__((vector_size(bytes), aligned(1)))
@@ -87,6 +87,19 @@ PRIMITIVE f32v narrow_f64(f64v a, f64v b) {
     return _mm256_set_m128(_mm256_cvtpd_ps(b), _mm256_cvtpd_ps(a));
 #else
     return (f32v){(float)a[0], (float)a[1], (float)b[0], (float)b[1]};
+#endif
+}
+
+PRIMITIVE f32v f16_to_f32(const void *x) {
+#if VECTOR == 64
+    return _mm512_cvtph_ps(_mm256_loadu_si256(x));
+#elif VECTOR == 32
+    return _mm256_cvtph_ps(_mm_loadu_si128(x));
+#else /* the same bits, in a float32, are smaller by 2^112 */
+    VECTOR_OF(uint16_t, four, 8);
+    u32v bits = __builtin_convertvector(*(const four *)x, u32v);
+    u32v special = (u32v)((bits & 0x7C00) == 0x7C00) & 0x7F800000;
+    return (f32v)((bits & 0x8000) << 16 | (bits & 0x7FFF) << 13 | special) * 0x1p112f;
 #endif
 }
 
@@ -245,15 +258,16 @@ enum { COUNTS_BITS = 0 };
 #define count_bits_u32(x) (x) /* never reached */
 #endif
 
-PRIMITIVE u64v total_counts(u64v x) {
-#if defined(__AVX512VPOPCNTDQ__)
-    return x;
-#elif defined(X86)
+/* Each 64-bit lane becomes the sum of its bytes. */
+PRIMITIVE u64v sum_bytes(u64v x) {
+#ifdef X86
     return (u64v)X86(sad_epu8)((x86_integers)x, (x86_integers){0});
 #else
     return ((x & 0x00FF00FF00FF00FFu) + (x >> 8 & 0x00FF00FF00FF00FFu)) * 0x0001000100010001u >> 48;
 #endif
 }
+
+PRIMITIVE u64v total_counts(u64v x) { return COUNTS_BITS ? x : sum_bytes(x); }
 
 PRIMITIVE int32_t sum_i32(i32v x) {
 #if VECTOR == 64

@@ -5,7 +5,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     enum:
-        VECTOR, LANES64, LANES32, LANES16, COUNTS_BITS
+        VECTOR, LANES64, LANES32, LANES16, ALL_LANES, COUNTS_BITS
 
     ctypedef double f64v
     ctypedef float f32v
@@ -65,3 +65,5 @@ cdef extern from "simd.h" nogil:
     u32v count_bits_u32(u32v)
     f64v f32_to_f64(const float*)
     uint64_t swap_bytes(uint64_t)
+    f32v f16_to_f32(const void*)
+    u64v sum_bytes(u64v)

@@ -156,10 +156,6 @@ cdef int sketch_columns(void* job, Py_ssize_t task, int worker) noexcept nogil:
     return STOPPED if stopped(space.team, worker, 0) else OK
 
 
-cdef inline bint fits_float32(int dtype) noexcept nogil:
-    return dtype == FLOAT32 or ITEMSIZE[dtype] <= 2
-
-
 cdef int make_sketches(Space* space, Arena* arena) noexcept nogil:
     cdef Py_ssize_t pitch = space.pitch
     cdef Sketches* sketches = <Sketches*>take(arena, sizeof(Sketches))

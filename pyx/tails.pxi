@@ -1,35 +1,4 @@
-# Tail bounds that need a root or a sum. Each takes its arguments as an array, in the order given.
-
-cdef double bennett_log_tail(const double* x) noexcept nogil:
-    """t, variance, bound."""
-    cdef double t = x[0], v = x[1], b = x[2], ratio
-    if t <= 0:
-        return 0
-    if v == 0 or t == INFINITY:
-        return -INFINITY
-    ratio = b * (t / v) if b > 0 else 0
-    if ratio < 1e-100:
-        return -t * (t / v) / 2
-    if ratio > 1e100:
-        return -t / b * (log(b) + log(t) - log(v) - 1)
-    return -t * (t / v) * (bennett_h(ratio) / (ratio * ratio))
-
-
-cdef double bennett_quantile(const double* x) noexcept nogil:
-    """ln(1 / alpha), variance, bound. Newton's steps fall from Bernstein's quantile, and stay above the root."""
-    cdef double u = x[0], v = x[1], b = x[2], step, ratio
-    cdef double[3] at = [b * u / 3 + hypot(b * u / 3, sqrt(2 * u) * sqrt(v)), v, b]
-    cdef int _iteration
-    if v == 0 or u == 0:
-        return 5e-324 * (u > 0)
-    for _iteration in range(100 if b * (at[0] / v) > 1e-15 else 0):
-        ratio = b * (at[0] / v)
-        step = (-bennett_log_tail(at) - u) * b / (log1p(ratio) if ratio < 1e100 else log(b) + log(at[0]) - log(v))
-        if not step > 1e-15 * at[0]:
-            break
-        at[0] -= step
-    return at[0] * (1 + 1e-14)
-
+# Tail bounds that need a sum or a search. Each takes its arguments as an array, in the order given.
 
 cdef double bentkus_log_tail(const double* x) noexcept nogil:
     """t, n, variance, bound. In units where the comparison sum is a binomial X, and t is `level`."""
@@ -38,10 +7,10 @@ cdef double bentkus_log_tail(const double* x) noexcept nogil:
     cdef double odds = x[2] / x[3] / x[3], p = odds / (1 + odds), rest = 1 / (1 + odds)
     if t <= 0:
         return 0
-    if t > n * x[3]:
+    if t > n * x[3] or t == INFINITY:
         return -INFINITY
     if not 1e-100 < odds < 1e100:
-        return bennett_log_tail(bennett)
+        return in_lanes("bennett_log_tail", bennett, 3)
     cdef double level = min(n, n * p + t / x[3] * rest), start = ceil(level)
     cdef double j = start, mass = 1, m0 = 0, m1 = 0, m2 = 0
     if level == n:
@@ -80,18 +49,18 @@ cdef double hinge_square(double start, double lowest, double level, double gap, 
 
 
 cdef double bentkus_quantile(const double* x) noexcept nogil:
-    """ln(1 / alpha), n, variance, bound. Bisection below Bennett's quantile."""
+    """alpha, n, variance, bound. Bisection below Bennett's quantile."""
     cdef double[3] bennett = [x[0], x[1] * x[2], x[3]]
     cdef double[4] at = [0, x[1], x[2], x[3]]
-    cdef double low = 0, high = min(bennett_quantile(bennett), x[1] * x[3] * (1 + 1e-15))
+    cdef double low = 0, high = min(in_lanes("bennett_quantile", bennett, 3), x[1] * x[3] * (1 + 1e-15))
     cdef int _iteration
     for _iteration in range(46):
         at[0] = (low + high) / 2
-        if bentkus_log_tail(at) <= -x[0]:
+        if bentkus_log_tail(at) <= log(x[0]):
             high = at[0]
         else:
             low = at[0]
-    return high
+    return max(high, 5e-324 * (x[0] < 1))
 
 
 cdef double linear_rate(const double* x) noexcept nogil:

@@ -140,6 +140,10 @@ cdef inline bint plain_floats(const Column* source) noexcept nogil:
     return source.dtype == FLOAT32 and not source.swapped and (<size_t>source.data | source.stride) % 4 == 0
 
 
+cdef inline bint reads_as(const Column* source, Py_ssize_t stride, const real* _kind) noexcept nogil:
+    return stride == sizeof(real) and (plain_floats(source) if real is float else plain_doubles(source))
+
+
 cdef inline bint in_place(const Table* table, Py_ssize_t n_rows) noexcept nogil:
     return n_rows == BLOCK and table.column_stride == 8 and by_rows(table) and plain_doubles(&table.first)
 

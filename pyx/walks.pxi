@@ -103,7 +103,7 @@ cdef enum:
 
 
 cdef double curve_at(const Process* process, double squares) noexcept nogil:
-    cdef double[8] arguments
+    cdef double[MAX_ARGUMENTS] arguments
     memcpy(arguments, process.curve_arguments, sizeof(arguments))
     arguments[0] = squares * process.curve_factor
     return process.curve(arguments)

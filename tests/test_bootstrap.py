@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from helpers import assert_rate_at_most, on_every_build
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import signal, stats
+from scipy import signal, sparse, stats
 
 import suprema as sp
 from suprema import reference
+from suprema._engine.moments import moments
 from suprema._engine.schedule import Schedule
 from suprema._engine.table import as_table
 from suprema.certify.best import _own_levels
@@ -19,7 +20,25 @@ def ar1(rng, n, m):
 
 
 def flips_of(values, length, bounded=False, baseline=None):
-    return Bootstrap(as_table(values), baseline, bounded, 0.05, length, 400, 7, Schedule())
+    sums = moments(as_table(values), (0, 1), Schedule(), baseline=baseline) if bounded else None
+    return Bootstrap(as_table(values), baseline, sums, 0.05, length, 400, 7, Schedule())
+
+
+@pytest.mark.parametrize("kind", ["bool", "paired bool", "sparse"])
+def test_centring_afterwards_changes_nothing(rng, kind):
+    dense = rng.random((300, 700)) < np.linspace(0, 0.1 if kind == "sparse" else 1, 700)
+    baseline = 1.0 * dense[:, 350] if kind == "paired bool" else None
+    values = sparse.csr_array(dense * rng.normal(size=dense.shape)) if kind == "sparse" else dense
+    raw = flips_of(values, 1, kind != "sparse", baseline)
+    usual = flips_of(values.toarray() if kind == "sparse" else dense, 1, baseline=baseline)
+    assert raw.raw and not usual.raw
+    assert_array_equal(raw.varying, usual.varying)
+    for name in ("mean", "root", "skewness")[: 2 + (kind == "sparse")]:
+        assert_allclose(getattr(raw.spread, name), getattr(usual.spread, name), atol=1e-11)
+    for columns in raw.varying, raw.varying[::-7]:
+        found, expected = (np.hstack([s for _, s in each.flipped(columns, raw.signs)]) for each in (raw, usual))
+        assert_allclose(found, expected, atol=1e-11)
+    assert raw.calibrated_level(700, True) == pytest.approx(usual.calibrated_level(700, True), rel=0.05)
 
 
 @pytest.mark.parametrize("order", "CF")

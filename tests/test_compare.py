@@ -84,7 +84,8 @@ def test_containers_and_column_order(rng, form, options):
     )
     moved = FORMS[form](values[:, order])
     clean, other = sp.compare(values, baseline, rng=0, **options), sp.compare(moved, baseline, rng=0, **options)
-    assert_array_equal([other.lower, other.pvalues], [clean.lower[order], clean.pvalues[order]])
+    rounding = 1e-12 if form in ("csr", "csc", "coo") else 0  # sparse tables add their zeros all at once
+    assert_allclose([other.lower, other.pvalues], [clean.lower[order], clean.pvalues[order]], rtol=rounding)
     kept = [sp.best_set(v, higher_is_better=True, rng=0, **options).indices for v in (values, moved)]
     assert_array_equal(kept[0], np.sort(order[kept[1]]))
 

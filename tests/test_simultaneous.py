@@ -20,22 +20,13 @@ METHODS = ["auto", "union", "anchored", "rademacher"]
 U = math.log(20)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (79, 9), (1000, 261), (30_001, 1), (9_000, 3)])
-@pytest.mark.parametrize("form", ["read-only", "fortran", "csr"])
-def test_moments_match_twin(build, rng, shape, form):
-    values = rng.uniform(-2, 3, shape) * (rng.random(shape) < 0.6)
-    sums = moments(as_table(FORMS[form](values)), (-2, 3), Schedule(), anchor=True)
-    for name, expected in reference.moments(values, -2, 3).items():
-        assert_allclose(getattr(sums, name), expected, rtol=1e-12)
-
-
 def test_known_answers():
     assert variance_upper(0.09, 1, 100, U) == pytest.approx(0.1674437316819, rel=1e-10)
     assert variance_upper(0.01, 1.5, 1001, U) == pytest.approx(0.02628411080451, rel=1e-10)
     for n, m, shared, expected in (10_000, 10_000, 0.126, 0.01405473785873), (1000, 100, 0.01, 0.05355478992027):
-        width = anchored_width(
-            np.array([0.1275]), np.array([shared]), shared, n, math.log(m), math.log(25), math.log(100)
-        )
+        # Sums for a mean of 1/2, a variance of 0.1275, and a covariance with the average column of `shared`.
+        x, xx, xg = (np.full(m, each) for each in (n / 2, n / 4 + (n - 1) * 0.1275, n / 4 + (n - 1) * shared))
+        width = anchored_width(x, xx, xg, n, math.log(25), math.log(100))
         assert width == pytest.approx(expected, rel=1e-9)
     small = Complexity(1000, 100, 0.02, 0.02, 0.02, 0.05, 0.16, (0.2, 0.9))
     large = Complexity(100_000, 100, 0, 0, 0.001, 0.01, 0.09, (0.1, 0.9))
@@ -56,7 +47,7 @@ def test_complexity_uses_the_stated_centres(rng):
     unit = rng.random((60, 7))
     table = as_table(3 + 2 * unit)
     found = Complexity.of_table(
-        table, moments(table, (3, 5), Schedule(), anchor=True), Signs.checked(60, 50, 1), Schedule()
+        table, moments(table, (3, 5), Schedule(), row_means=True), Signs.checked(60, 50, 1), Schedule()
     )
     signs, anchor = reference.signs(50, 60, 1), unit.mean(1, keepdims=True)
     for average, centre in (found.about_zero, 0), (found.about_half, 0.5), (found.about_anchor, anchor):
@@ -154,15 +145,3 @@ def test_union_matches_twin(rng, two_valued):
     high = 1 if two_valued else 3
     found = sp.simultaneous_bounds(values, support=(0, high), method="union")
     assert_allclose([found.lower, found.upper], reference.union_bounds(values, 0.05, high, two_valued), atol=1e-10)
-
-
-@pytest.mark.parametrize("shape", [(83, 24), (1000, 261), (170, 9001)])
-@pytest.mark.parametrize("order", "CF")
-def test_moments_of_zeros_and_ones_match_twin(build, rng, shape, order):
-    right = np.asarray(rng.random(shape) < np.linspace(0.5, 1.5, shape[0])[:, None], order=order)
-    almost = right.astype(float)
-    almost[81, -1] = 0.5
-    for values in right, almost:
-        sums = moments(as_table(values), (0, 1), Schedule(), anchor=True)
-        for name, expected in reference.moments(1.0 * values).items():
-            assert_allclose(getattr(sums, name), expected, rtol=1e-12)

@@ -2,11 +2,14 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Collection
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .._kernels import scalars
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
@@ -93,13 +96,12 @@ def reals(name: str, value: Any, low: float = -math.inf, high: float = math.inf,
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     array = array.astype(np.float64, copy=False)
-    good = (array >= low) & (array <= high)
-    if finite:
-        good &= np.isfinite(array)
-    if type(value) is not np.ndarray and hasattr(value, "filled"):
-        good = good & ~np.ma.getmaskarray(value)
-    if not good.all():
-        at = np.unravel_index(np.argmin(good), array.shape)
+    largest = sys.float_info.max if finite else math.inf
+    masked = type(value) is not np.ndarray and hasattr(value, "filled")
+    entries = np.where(np.ma.getmaskarray(value), math.nan, array) if masked else array
+    first = scalars.first_outside(entries.ravel(), max(low, -largest), min(high, largest))
+    if first >= 0:
+        at = np.unravel_index(first, array.shape)
         place = f"[{', '.join(map(str, at))}]" if at else ""
         limits = f" from {low:g} to {high:g}" if (low, high) != (-math.inf, math.inf) else ""
         raise ValueError(

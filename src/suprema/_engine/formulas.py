@@ -1,4 +1,4 @@
-"""Scalar root finders, over arrays."""
+"""Compiled formulas, over arrays."""
 
 import math
 
@@ -10,13 +10,19 @@ from .checks import Floats
 
 
 def evaluate(name: str, *arguments: ArrayLike) -> Floats:
-    shape = np.broadcast(*arguments).shape
-    stacked = np.empty((*shape, len(arguments)))
-    for k, argument in enumerate(arguments):
-        stacked[..., k] = argument
-    out = np.empty(shape)
-    scalars.evaluate(name, stacked.reshape(-1, len(arguments)), out.reshape(-1))
+    """A compiled formula, with NumPy's broadcasting."""
+    out = np.empty(np.broadcast(*arguments).shape)
+    scalars.evaluate(
+        name, [each if type(each) is float else _flat(each, out.shape) for each in arguments], out.reshape(-1)
+    )
     return out
+
+
+def _flat(argument: ArrayLike, shape: tuple[int, ...]) -> float | Floats:
+    array = np.asarray(argument, dtype=np.float64)
+    if array.size == 1:
+        return float(array.item())
+    return (array if array.shape == shape else np.broadcast_to(array, shape)).ravel()
 
 
 def binomial_upper(successes: Floats, n: Floats, u: float) -> Floats:
@@ -25,11 +31,5 @@ def binomial_upper(successes: Floats, n: Floats, u: float) -> Floats:
 
     if u > 200:  # SciPy's inverse loses accuracy this deep in the tail; the hinge limit is a little wider
         return evaluate("hinge_upper", successes, n, u)
-    inverse: slice | np.ndarray = slice(None)
-    if len(successes) > 32 and n.min() == n.max():  # columns with equal counts share one root
-        counts = (successes - successes.min()).astype(np.intp)
-        if counts.max() < 100 * len(counts):
-            present = np.bincount(counts) > 0
-            successes, n, inverse = np.flatnonzero(present) + successes.min(), n[:1], (present.cumsum() - 1)[counts]
     upper = betainccinv(successes + 1, np.maximum(n - successes, 1), math.exp(-u)) * (1 + 1e-13)
-    return np.where(successes < n, upper, 1.0)[inverse]
+    return np.where(successes < n, upper, 1.0)

@@ -1,22 +1,23 @@
 """The column sums that every bound on a mean is made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels import bindings
+from .._kernels import bindings, scalars
 from . import checks
 from .checks import Floats, Support
 from .schedule import Schedule
-from .table import Table, as_table
+from .table import Table
 
 
 @dataclass
 class Moments:
     """Per column, sums of x (the data rescaled to [0, 1]) and of y = 1 - x, over `n` entries.
 
-    `g` holds the row means of x, if they were asked for, and `xg` the sums of x times g.
+    With g the row mean of x, `xg` has the sums of x times g, and `g` the means themselves, if they were asked for.
     """
 
     low: float
@@ -33,6 +34,18 @@ class Moments:
     def mirrored(self) -> "Moments":
         """The sums for 1 - x, whose upper bounds are lower bounds for x."""
         return Moments(self.low, self.high, self.two_valued, self.n, self.y, self.x, self.yy, self.xx, self.xg)
+
+    def distinct(self) -> tuple["Moments", NDArray[np.intp] | None]:
+        """Fewer columns, and the one that stands for each of these. Two-valued columns often have equal sums."""
+        m = len(self.n)
+        if m <= 32 or not self.two_valued.all():
+            return self, None
+        first, group = np.empty((2, m), dtype=np.intp)
+        return self.take(first[: scalars.group_equal(self.x, self.xx, self.n, first, group)]), group
+
+    def take(self, columns: NDArray[Any]) -> "Moments":
+        sums = (each[columns] for each in (self.n, self.x, self.y, self.xx, self.yy, self.xg))
+        return Moments(self.low, self.high, self.two_valued[columns], *sums)
 
     @property
     def variance(self) -> Floats:
@@ -61,33 +74,43 @@ def moments(
     *,
     nan_policy: str | None = None,
     anchor: bool = False,
+    row_means: bool = False,
     baseline: Floats | None = None,
 ) -> Moments:
-    """Sum and check `table`. With a `baseline`, x is half of 1 + the rescaled difference from it."""
+    """Sum and check `table`. With a `baseline`, x is half of 1 + the rescaled difference from it.
+
+    `anchor` asks for `xg`, and `row_means` for `g` too.
+    """
     low, high, two_valued = declared(table, support)
-    n, m = table.shape
-    checks.result_fits("the sums", 120 * m + 16 * n * anchor, 'use fewer columns, or method="union" for so many rows')
-    g = np.empty(n) if anchor else None
-    with schedule.job(n * m, n * m * 5e-10) as job:
-
-        def sum_up(part: Table) -> Floats:
-            found = np.empty((7, part.shape[1]))
-            bindings.moments(part.source(), low, high, baseline, found, g, job.crew())
-            return found
-
-        if m == 1 and n > 1000 and not anchor and baseline is None and isinstance(table.data, np.ndarray):
-            # One column would leave most vector lanes idle, so it is folded into 64.
-            whole = (n - 1) // 64 * 64
-            sums = sum_up(as_table(table.data[:whole, 0].reshape(-1, 64))).sum(1, keepdims=True)
-            sums += sum_up(table.rows(slice(whole, n)))
-        else:
-            sums = sum_up(table)
-    x, y, xx, yy, xg, missing, outside = sums
-    result = Moments(low, high, two_valued, n - missing, x, y, xx, yy, xg, g)
-    binary, gaps = isinstance(support, str), nan_policy == "omit"
-    if np.count_nonzero(outside if gaps else sums[5:]) or (binary and baseline is None and not result.at_ends):
+    (n, m), gaps, anchor = table.shape, nan_policy == "omit", anchor or row_means
+    checks.result_fits("the sums", 120 * m + 16 * n * row_means, 'use fewer columns, or method="auto" for so many rows')
+    sums, g = np.empty((6, m)), np.empty(n) if row_means else None
+    result = Moments(low, high, two_valued, sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], g)
+    binary = isinstance(support, str)
+    try:
+        with schedule.job(n * m, n * m * 2e-10) as job:
+            bindings.moments(*table.source_as_stored(), low, high, baseline, anchor, gaps, sums, g, job.crew())
+        good = not binary or baseline is not None or result.at_ends
+    except bindings.BadEntry:
+        good = False
+    if not good:
         cure = 'drop it, or pass nan_policy="omit"' if nan_policy else "drop or fill it"
         raise table.bad_entry(low, high, gaps=gaps, binary=binary, gap_cure=cure)
     if gaps and baseline is None and not result.n.all():
         raise ValueError(f"{table.argument} has no entry in {table.label(int(result.n.argmin()))}; drop it")
     return result
+
+
+def paired_moments(
+    table: Table, baseline: Table, support: Support, schedule: Schedule, nan_policy: str | None
+) -> Moments:
+    """The moments of the differences, on the range that the table and the baseline share."""
+    if table.kinds != baseline.kinds:  # bools narrow the support only if both are bools
+        table, baseline = (replace(each, kinds=each.kinds.replace("b", "u")) for each in (table, baseline))
+    rows, (low, high, two_valued) = baseline.column(0), declared(baseline, support)
+    if isinstance(support, str) or scalars.first_outside(rows, low, high) >= 0:
+        moments(baseline, support, schedule, nan_policy=nan_policy)  # which judges gaps, and words the error
+    sums = moments(table, support, schedule, nan_policy=nan_policy, baseline=rows)
+    if not two_valued[0]:
+        sums.two_valued[:] = False
+    return sums

@@ -72,6 +72,10 @@ class Signs:
             else Signs(count, given=self.given[first : first + count])
         )
 
+    def chosen(self, draws: NDArray[np.intp]) -> "Signs":
+        """Any of the draws, which must not be `given`."""
+        return Signs(len(draws), np.asarray(self._moved(0, self.count, 0).seed)[draws])
+
     def head(self, n_rows: int) -> "Signs":
         """The signs of the first rows."""
         return self if self.given is None else Signs(self.count, given=self.given[:, :n_rows])

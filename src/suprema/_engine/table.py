@@ -18,7 +18,7 @@ SMALL = 2**20  # entries that may be copied at once
 
 @dataclass
 class Table:
-    """`data` is a 2-D array, a list of columns or a CSC matrix. A missing entry is NaN.
+    """`data` is a 2-D array, a list of columns or a CSC or CSR matrix. A missing entry is NaN.
 
     `kinds` has NumPy's kind letter for the type that the user declared: one for all, or one per column.
     """
@@ -41,20 +41,30 @@ class Table:
             return int(self.data.data.nbytes + self.data.indices.nbytes)
         return sum(column.nbytes for column in self.data) if isinstance(self.data, list) else int(self.data.nbytes)
 
+    def _by_columns(self) -> Any:
+        """`data`, with a CSR matrix converted for good."""
+        if self.sparse:
+            self.data = self.data.tocsc()
+        return self.data
+
     def source(self) -> Source:
+        self._by_columns()
+        return self.source_as_stored()[0]
+
+    def source_as_stored(self) -> tuple[Source, bool]:
+        """The source, and whether it is transposed, as that of a CSR matrix is."""
         data = self.data
         if isinstance(data, np.ndarray):
-            return Source.strided(data)
+            return Source.strided(data), False
         if isinstance(data, list):
-            return Source.of_columns(data)
-        return Source.sparse(
-            self.shape[0], data.data, *(i.astype(np.intp, copy=False) for i in (data.indices, data.indptr))
-        )
+            return Source.of_columns(data), False
+        turned, places = data.format == "csr", (i.astype(np.intp, copy=False) for i in (data.indices, data.indptr))
+        return Source.sparse(self.shape[turned], data.data, *places), turned
 
     def take(self, columns: slice | NDArray[np.intp]) -> "Table":
         """Some columns, without their names. A slice of dense data is a view."""
         chosen = range(self.shape[1])[columns] if isinstance(columns, slice) else columns
-        data = [self.data[j] for j in chosen] if isinstance(self.data, list) else self.data[:, columns]
+        data = [self.data[j] for j in chosen] if isinstance(self.data, list) else self._by_columns()[:, columns]
         kinds = self.kinds if len(self.kinds) == 1 else "".join(self.kinds[j] for j in chosen)
         return Table(self.argument, data, (self.shape[0], len(chosen)), kinds)
 
@@ -72,12 +82,22 @@ class Table:
     def native_column(self, j: int) -> NDArray[Any]:
         """One column in its own dtype; possibly the caller's own memory."""
         if self.sparse:
-            return np.ravel(self.data[:, j : j + 1].toarray())
+            return np.ravel(self._by_columns()[:, j : j + 1].toarray())
         column: NDArray[Any] = self.data[j] if isinstance(self.data, list) else self.data[:, j]
         return column
 
     def column(self, j: int) -> Floats:
         return np.ascontiguousarray(self.native_column(j), dtype=np.float64)
+
+    def only(self, j: int) -> "Table":
+        """One column, dense. It scans a CSR matrix, so take many columns with `take`."""
+        data = self.data
+        if self.sparse and data.format == "csr":
+            column, places = np.zeros(self.shape[0], data.dtype), np.flatnonzero(data.indices == j)
+            column[data.indptr.searchsorted(places, "right") - 1] = data.data[places]
+        else:
+            column = self.native_column(j)
+        return Table("baseline", column[:, None], (self.shape[0], 1), self.kinds[j % len(self.kinds)], flat=True)
 
     def bands(self) -> Iterator[tuple[int, Floats]]:
         """Each run of rows that is small enough to copy, and where it starts."""
@@ -148,9 +168,9 @@ def as_table(values: Any, argument: str = "values") -> Table:
     elif is_instance(values, "pandas", "DataFrame"):
         table = _from_pandas(values, argument)
     elif is_instance(values, "polars", "DataFrame"):
-        table = _from_series(values.get_columns(), tuple(values.columns), argument)
+        table = _from_series(values.get_columns(), values.dtypes, tuple(values.columns), argument)
     elif is_instance(values, "pandas", "Series") or is_instance(values, "polars", "Series"):
-        table = _from_series([values], None if values.name in (None, "") else (values.name,), argument)
+        table = _from_series([values], [values.dtype], None if values.name in (None, "") else (values.name,), argument)
         table.flat = True
     elif is_instance(values, "scipy.sparse", "sparray") or is_instance(values, "scipy.sparse", "spmatrix"):
         table = _from_sparse(values, argument)
@@ -221,38 +241,41 @@ def _from_pandas(frame: Any, argument: str) -> Table:
     if plain and (frame.size <= SMALL or np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())):
         array = frame.to_numpy()
         return Table(argument, array, frame.shape, array.dtype.kind, names)
-    return _from_series([series for _, series in frame.items()], names, argument)
+    return _from_series([series for _, series in frame.items()], frame.dtypes, names, argument)
 
 
-def _from_series(columns: list[Any], names: tuple[Hashable, ...] | None, argument: str) -> Table:
-    arrays, kinds = [], []
-    for j, series in enumerate(columns):
-        array = series.to_numpy()
-        if array.dtype.kind not in "biuf":
-            array = _real(array, argument, f"column {j} ({series.name!r})")
-        kind = array.dtype.kind
-        if kind == "f":  # gaps turn bools and integers into floats
-            dtype = series.dtype
-            if is_instance(series, "polars", "Series"):
-                kind = "f" if dtype.is_float() else {bool: "b", int: "i"}.get(dtype.to_python(), "f")
-            elif dtype.kind in "biu":
-                kind = dtype.kind
-        arrays.append(array)
-        kinds.append(kind)
+def _from_series(columns: list[Any], dtypes: Any, names: tuple[Hashable, ...] | None, argument: str) -> Table:
+    arrays = [series.to_numpy() for series in columns]
+    kinds = [array.dtype.kind for array in arrays]
+    for j, dtype in enumerate(dtypes):
+        if kinds[j] not in "biuf":
+            arrays[j] = _real(arrays[j], argument, f"column {j} ({columns[j].name!r})")
+            kinds[j] = arrays[j].dtype.kind
+        if kinds[j] == "f":  # gaps turn bools and integers into floats
+            kinds[j] = _declared_kind(dtype)
     declared = kinds[0] if len(set(kinds)) == 1 else "".join(kinds)
     data = arrays[0][:, None] if len(arrays) == 1 else arrays
     return Table(argument, data, (len(arrays[0]) if arrays else 0, len(arrays)), declared, names)
 
 
+def _declared_kind(dtype: Any) -> str:
+    """Of a polars or pandas column that arrives as floats."""
+    if hasattr(dtype, "is_float"):
+        return "f" if dtype.is_float() else {bool: "b", int: "i"}.get(dtype.to_python(), "f")
+    return str(dtype.kind) if dtype.kind in "biu" else "f"
+
+
 def _from_sparse(matrix: Any, argument: str) -> Table:
-    from scipy.sparse import csc_array
+    from scipy.sparse import csc_array, csr_array
 
     if matrix.dtype.kind not in "biuf":
         raise TypeError(f"{argument} must hold real numbers or bools, not {matrix.dtype}")
     flat = matrix.ndim == 1
-    columns = csc_array(matrix.reshape(-1, 1) if flat else matrix)
-    columns.check_format()
-    if not columns.has_canonical_format:
-        columns = columns.copy()
-        columns.sum_duplicates()
-    return Table(argument, columns, columns.shape, columns.dtype.kind, flat=flat)
+    kind = csr_array if matrix.format == "csr" and not flat else csc_array
+    stored = kind(matrix.reshape(-1, 1) if flat else matrix)
+    stored.check_format()
+    # SciPy remembers this answer. A stale one could send a kernel out of bounds only in CSC form, so that asks afresh.
+    if not (matrix if kind is csr_array else stored).has_canonical_format:
+        stored = stored.copy()
+        stored.sum_duplicates()
+    return Table(argument, stored, stored.shape, stored.dtype.kind, flat=flat)

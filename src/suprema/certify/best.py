@@ -10,15 +10,15 @@ import numpy as np
 from .._engine import checks
 from .._engine.checks import Floats, Seed, Support
 from .._engine.display import Printable, Report, elided, frame, name_of
-from .._engine.moments import moments
+from .._engine.moments import moments, paired_moments
 from .._engine.products import signed_sums
 from .._engine.schedule import Schedule
 from .._engine.table import Table, as_table
 from .._kernels import bindings
-from .bootstrap import Bootstrap, Columns, checked_method
-from .comparison import paired_moments
+from .bootstrap import Bootstrap, Columns
+from .limits import for_each
+from .methods import Method
 from .paired import paired_pvalues
-from .results import ASYMPTOTIC, FINITE_SAMPLE, assumptions, bootstrap_notes
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -96,50 +96,50 @@ def best_set(
     array([0, 1])
     """
     alpha, direction = checks.level(alpha), 1 if checks.flag("higher_is_better", higher_is_better) else -1
-    resample, bounded = checked_method(method, support, nan_policy, block_length)
+    how = Method(method, support, nan_policy, block_length)
     schedule, table = Schedule(workers, executor), as_table(values)
-    m, policy = table.shape[1], None if resample else nan_policy
-    sums = moments(table, support, schedule, nan_policy=policy) if bounded else None
-    flips = Bootstrap(table, None, bounded, alpha, block_length, n_draws, rng, schedule) if resample else None
+    m = table.shape[1]
+    sums = moments(table, support, schedule, nan_policy=how.nan_policy) if how.bounded else None
+    flips = how.bootstrap(table, None, sums, alpha, n_draws, rng, schedule) if how.resample else None
     if sums is not None:
-        mean, notes = (
-            sums.low + (sums.high - sums.low) * (sums.x / sums.n),
-            assumptions(sums, gaps=nan_policy == "omit"),
-        )
-    if flips is not None:
-        mean, notes = flips.spread.mean if sums is None else mean, bootstrap_notes(sums, flips.length)
+        mean = sums.x / sums.n
+        mean *= sums.high - sums.low
+        mean += sums.low
+    elif flips is not None:
+        mean = flips.spread.mean
 
     def beaten_by(leader: int) -> Floats:
         """Each column's p-value for being no worse than `leader`."""
         if flips is None or (sums is not None and flips.length == 1):
-            gaps = paired_moments(table, table.take(slice(leader, leader + 1)), support, policy, schedule)
+            gaps = paired_moments(table, table.only(leader), support, schedule, how.nan_policy)
+        elif sums is None:
+            return flips.tail(flips.spread_from(flips.table.column(leader)).statistic(-direction))
         else:
-            rows = flips.table.column(leader)
-            if sums is None:
-                return flips.tail(flips.spread_from(rows).statistic(-direction))
-            gaps = flips.block_moments(sums, rows)
-        return paired_pvalues(gaps.mirrored() if direction > 0 else gaps)
+            gaps = flips.block_moments(sums, flips.table.column(leader))
+        gaps, group = gaps.distinct()
+        return for_each([paired_pvalues(gaps, "upper" if direction > 0 else "lower")], group)[0]
 
-    score = direction * mean
-    leaders = np.flatnonzero(score >= score.max() - 1e-13 * abs(score.max()))
-    pvalues, distinct = np.ones(m), [copies[0] for copies in _copies(table, leaders)]
+    best = float(mean.max() if higher_is_better else mean.min())
+    near = best - direction * 1e-13 * abs(best)
+    leaders = (mean >= near if higher_is_better else mean <= near).nonzero()[0]
+    distinct = [copies[0] for copies in _copies(table, leaders)] if len(leaders) > 1 else leaders.tolist()
     with Schedule(progress=progress).job(len(distinct), 0) as job:
-        for leader in distinct:
-            np.minimum(pvalues, beaten_by(leader), out=pvalues)
+        pvalues = beaten_by(distinct[0])
+        for leader in distinct[1:]:
             job.advance(1)
+            np.minimum(pvalues, beaten_by(leader), out=pvalues)
     pvalues[leaders] = 1
-    levels = np.full(m, alpha / max(m - 1, 1))
+    levels: Any = alpha / max(m - 1, 1)
     if flips is not None:
+        levels = np.full(m, levels)
         undecided = list(_copies(table, np.flatnonzero((pvalues > levels) & (pvalues <= alpha))))
-        found = (
-            _own_levels(flips, np.array([copies[0] for copies in undecided]), direction, bounded) if undecided else ()
-        )
-        for copies, level in zip(undecided, found, strict=True):
+        firsts = np.array([copies[0] for copies in undecided])
+        for copies, level in zip(undecided, _own_levels(flips, firsts, direction, how.bounded), strict=True):
             levels[copies] = level
-    kept = np.flatnonzero(pvalues > levels)
-    names = None if table.names is None else tuple(table.names[j] for j in kept)
-    name, guarantee = ("bootstrap", ASYMPTOTIC) if resample else ("paired", FINITE_SAMPLE)
-    return BestSet(kept, names, mean[kept], m, higher_is_better, name, guarantee, alpha, notes)
+    kept = (pvalues > levels).nonzero()[0]
+    names = None if table.names is None else tuple(table.names[j] for j in kept.tolist())
+    name = "bootstrap" if how.resample else "paired"
+    return BestSet(kept, names, mean[kept], m, higher_is_better, name, how.guarantee, alpha, how.notes(sums))
 
 
 def _copies(table: Table, columns: Columns) -> Iterator[list[int]]:
@@ -156,6 +156,8 @@ def _copies(table: Table, columns: Columns) -> Iterator[list[int]]:
 
 def _own_levels(flips: Bootstrap, columns: Columns, direction: int, bounded: bool) -> Iterator[float]:
     """The bootstrap's level with each of `columns` as the baseline. One product with the signs serves all."""
+    if len(columns) == 0:
+        return
     m, n_draws = flips.m, flips.signs.count
     checks.result_fits("the bootstrap's sums", 8 * m * (n_draws + len(columns)), "use fewer draws or columns")
     unit = flips.spread.root.max() or 1

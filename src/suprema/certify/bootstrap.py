@@ -8,32 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine import checks
-from .._engine.checks import Floats, Seed, Support
+from .._engine.checks import Floats, Seed
 from .._engine.moments import Moments, moments
 from .._engine.products import signed_sums, suprema
 from .._engine.schedule import Schedule
 from .._engine.signs import Signs
 from .._engine.table import Table, as_table
 from .._kernels import bindings
-from .blocks import block_means, block_weights, checked_length, refuse_blocks
+from .blocks import block_means, block_weights
 
 N_DRAWS = 2000
+MANY_ROWS = 256
 FEWEST_BEYOND = 5  # draws past the quantile
 
 Columns = NDArray[np.intp]
-
-
-def checked_method(
-    method: str, support: Support, nan_policy: str, block_length: Any, others: tuple[str, ...] = ("auto",)
-) -> tuple[bool, bool]:
-    """Whether `method` is the bootstrap, and whether the support is bounded."""
-    resample = checks.choice("method", method, (*others, "bootstrap")) == "bootstrap"
-    if checks.choice("nan_policy", nan_policy, ("raise", "omit")) == "omit" and method not in ("auto", "union"):
-        raise ValueError(f'method={method!r} needs complete rows; with nan_policy="omit" use "auto"')
-    if not resample:
-        refuse_blocks(block_length)
-    return resample, math.isfinite(checks.support_ends(support, unbounded=resample)[0])
 
 
 @dataclass
@@ -47,6 +35,13 @@ class Spread:
     root: Floats
     skewness: Floats
     n: int
+
+    @classmethod
+    def of_counts(cls, sums: Moments, paired: bool) -> "Spread":
+        """For columns of 0 and 1, whose limits do not use the skewness."""
+        n = int(sums.n[0])
+        mean = (sums.x - sums.y) / n if paired else sums.x / n
+        return cls(mean, np.sqrt(sums.variance * (n - 1)) * (1 + paired), np.zeros_like(mean), n)
 
     def _bend(self, direction: int) -> Floats:
         """Skew away from `direction` stretches t's tail on that side, to about q + bend (2 q^2 + 1).
@@ -77,17 +72,16 @@ class Bootstrap:
         self,
         table: Table,
         baseline: Floats | None,
-        bounded: bool,
+        sums: Moments | None,
         alpha: float,
-        block_length: Any,
+        length: int,
         n_draws: int | None,
         rng: Seed,
         schedule: Schedule,
     ):
         n, self.m = table.shape
         self.alpha, self.schedule, self.original = alpha, schedule, table
-        self.length = checked_length(block_length, table, baseline, bounded, alpha)
-        self.n = n // self.length
+        self.length, self.n = length, n // length
         self.signs = Signs.checked(self.n, N_DRAWS if n_draws is None else n_draws, rng)
         if self.signs.count * alpha < FEWEST_BEYOND * (1 - 1e-9):
             raise ValueError(
@@ -95,9 +89,17 @@ class Bootstrap:
                 f"pass n_draws={math.ceil(FEWEST_BEYOND / alpha)} or more"
             )
         self.table = block_means(table, self.length, schedule)
-        self.baseline = None if baseline is None else block_means(as_table(baseline), self.length, schedule).column(0)
+        self.baseline = baseline
+        if baseline is not None and length > 1:
+            self.baseline = block_means(as_table(baseline), length, schedule).column(0)
         self.weights = block_weights(n, self.n)
-        self.spread = self.spread_from(self.baseline)
+        # The sums of such tables are quick to take as they are, and lose nothing by being centred afterwards.
+        counted = sums is not None and length == 1 and n >= MANY_ROWS and sums.low == 0 and bool(sums.two_valued.all())
+        self.raw = counted or (self.table.sparse and baseline is None)
+        self.spread = (
+            Spread.of_counts(sums, baseline is not None) if sums and counted else self.spread_from(self.baseline)
+        )
+        self.varying = self.spread.root.nonzero()[0]
 
     def spread_from(self, baseline: Floats | None) -> Spread:
         found = np.empty((3, self.m))
@@ -120,11 +122,35 @@ class Bootstrap:
             )
             yield run, out
 
+    def flipped(self, columns: Columns, signs: Signs) -> Iterator[tuple[slice, Floats]]:
+        """Slabs of the signed sums of `units`, a row to a draw."""
+        if not self.raw:
+            yield from ((run, signed_sums(slab, signs, self.schedule)) for run, slab in self.units(columns))
+            return
+        others = np.column_stack([np.ones(self.n), np.zeros(self.n) if self.baseline is None else self.baseline])
+        totals, base = signed_sums(others, signs, self.schedule).T
+        step = max(128, 2**20 // signs.count)
+        for start in range(0, len(columns), step):
+            some = columns[start : start + step]
+            first, end = int(some.min()), int(some.max()) + 1
+            if end - first <= 2 * len(some):  # a slice is read in place
+                sums = signed_sums(self.table.take(slice(first, end)), signs, self.schedule).take(some - first, 1)
+            else:
+                sums = signed_sums(self.table.take(some), signs, self.schedule)
+            sums -= base[:, None]
+            sums -= np.outer(totals, self.spread.mean[some])
+            sums /= self.spread.root[some]
+            yield slice(start, start + step), sums
+
     def maxima(self, columns: Columns, absolute: bool) -> Floats:
         """Signs are symmetric, so these serve for either one side."""
         top = np.full(self.signs.count, -math.inf)
-        for _, slab in self.units(columns):
-            np.maximum(top, suprema(as_table(slab), self.signs, absolute, self.schedule)[0] * self.n, out=top)
+        if self.raw:
+            for _, sums in self.flipped(columns, self.signs):
+                np.maximum(top, (np.abs(sums, out=sums) if absolute else sums).max(1), out=top)
+        else:
+            for _, slab in self.units(columns):
+                np.maximum(top, suprema(as_table(slab), self.signs, absolute, self.schedule)[0] * self.n, out=top)
         return top
 
     def quantile(self, maxima: NDArray[Any]) -> Any:
@@ -154,22 +180,18 @@ class Bootstrap:
 
     def calibrated_level(self, m: int, absolute: bool) -> float:
         """The share of all (draw, column) pairs beyond the quantile of the maximum, and at least alpha / m."""
-        columns = np.flatnonzero(self.spread.root)
-        maxima = self.maxima(columns, absolute)
+        maxima = self.maxima(self.varying, absolute)
         q = self.quantile(maxima)
         if not q > 0:
             return self.alpha / m
-        top = np.flatnonzero(maxima >= q)
-        signs = Signs(len(top), given=np.concatenate([self.signs.rows(k, 1, self.n) for k in top.tolist()]))
-        exceedances = 0
-        for _, slab in self.units(columns):
-            sums = signed_sums(slab, signs, self.schedule)
+        top, exceedances = (maxima >= q).nonzero()[0], 0
+        for _, sums in self.flipped(self.varying, self.signs.chosen(top)):
             exceedances += int(np.count_nonzero((np.abs(sums) if absolute else sums) >= q * (1 - 1e-12)))
         return self.level_from(exceedances, len(top), m)
 
     def step_down(self, statistics: Floats, side: str) -> tuple[Floats, float]:
         """Romano and Wolf's adjusted p-values, and the critical value for all columns at once."""
-        varying, absolute = np.flatnonzero(self.spread.root), side == "two-sided"
+        varying, absolute = self.varying, side == "two-sided"
         pvalues = np.where(statistics > 0, 1 / (self.signs.count + 1), 1)
         order = varying[np.argsort(-statistics[varying], kind="stable")]
         ranked = statistics[order] / np.hypot(1, statistics[order] / math.sqrt(self.n))  # `studentised`, undone
@@ -187,8 +209,7 @@ class Bootstrap:
             head = min(len(order), ahead + max(64, head // 2))
         counts = np.full(len(order), self.signs.count)
         rising, bars, running = order[:head][::-1], ranked[:head][::-1].copy(), np.empty(head, dtype=np.int64)
-        for run, slab in self.units(rising):
-            sums = signed_sums(slab, self.signs, self.schedule)
+        for run, sums in self.flipped(rising, self.signs):
             bindings.count_step_down(sums, absolute, bars[run], maxima, running[run])
         counts[:head] = running[::-1]
         pvalues[order] = (1 + np.maximum.accumulate(counts)) / (self.signs.count + 1)

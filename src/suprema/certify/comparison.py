@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,17 +10,18 @@ import numpy as np
 
 from .._engine import checks
 from .._engine.checks import Floats, Seed, Side, Support
-from .._engine.moments import Moments, moments
+from .._engine.moments import Moments, moments, paired_moments
 from .._engine.schedule import Schedule
 from .._engine.table import Table, as_table, is_instance
-from .bootstrap import Bootstrap, checked_method
-from .limits import UPPER_LIMITS, around, limits
+from .limits import around, for_each, limits
+from .methods import Method
 from .paired import constant_pvalues, holm, paired_pvalues, paired_upper
-from .results import ASYMPTOTIC, FINITE_SAMPLE, Bounds, assumptions, bootstrap_notes
+from .results import Bounds
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+DIRECTIONS = {"lower": [1], "upper": [-1], "two-sided": [1, -1]}
 FIXED_BASELINE = "The baseline must be chosen before looking; to compare with the winner, use best_set."
 
 
@@ -61,7 +62,7 @@ class Baseline:
                 cure = known if names else "values has no names, so pass the column itself, as values[:, j]"
                 raise ValueError(f"baseline {baseline!r} must name exactly one column; {cure}")
             own = names.index(baseline)
-            return cls(0, replace(table.take(slice(own, own + 1)), argument="baseline", flat=True), own)
+            return cls(0, table.only(own), own)
         column = as_table(baseline, "baseline")
         if column.shape != (table.shape[0], 1):
             raise ValueError(
@@ -76,6 +77,25 @@ class Baseline:
                 "baseline's index differs from that of values; align them first, as baseline.loc[values.index]"
             )
         return cls(0, column, _own_column(column, table))
+
+    def rows(self) -> Floats | None:
+        if self.table is None:
+            return None
+        rows = self.table.column(0)
+        if not np.isfinite(rows).all():
+            raise self.table.bad_entry()
+        return rows
+
+    def moments(self, table: Table, support: Support, schedule: Schedule, nan_policy: str | None) -> Moments:
+        """Those of the differences, or with a constant those of the columns."""
+        if self.table is None or isinstance(support, str):  # differences cannot show that a column is binary
+            sums = moments(table, support, schedule, nan_policy=nan_policy)
+        if self.table is not None:
+            sums = paired_moments(table, self.table, support, schedule, nan_policy)
+        if nan_policy == "omit" and not sums.n.all():
+            place = table.label(int(sums.n.argmin()))
+            raise ValueError(f"values has no entry in {place} where the baseline has one; drop it")
+        return sums
 
 
 def _own_column(column: Table, table: Table) -> int | None:
@@ -95,18 +115,6 @@ def _own_column(column: Table, table: Table) -> int | None:
         if rest == 0 and 0 <= own < table.shape[1] and part.strides[0] == whole.strides[0]:
             return int(own)
     return None
-
-
-def paired_moments(
-    table: Table, baseline: Table, support: Support, nan_policy: str | None, schedule: Schedule
-) -> Moments:
-    """The moments of the differences, on the range that the table and the baseline share."""
-    if table.kinds != baseline.kinds:  # bools narrow the support only if both are bools
-        table, baseline = (replace(each, kinds=each.kinds.replace("b", "u")) for each in (table, baseline))
-    alone = moments(baseline, support, schedule, nan_policy=nan_policy)
-    sums = moments(table, support, schedule, nan_policy=nan_policy, baseline=baseline.column(0))
-    sums.two_valued &= alone.two_valued
-    return sums
 
 
 def compare(
@@ -153,68 +161,46 @@ def compare(
     (array([0.0028]), array([0.0065]))
     """
     alpha, sides = checks.level(alpha), checks.n_sides(side)
-    resample, bounded = checked_method(method, support, nan_policy, block_length)
+    how = Method(method, support, nan_policy, block_length)
     schedule, table = Schedule(workers, executor, progress), as_table(values)
     base = Baseline.of(baseline, values, table)
     n, m = table.shape
-    others = np.arange(m) != base.own
     n_tests = max(1, m - (base.own is not None))
-    directions = {"lower": [1], "upper": [-1], "two-sided": [1, -1]}[side]
-
-    sums, policy = None, None if resample else nan_policy
-    if bounded and (base.table is None or isinstance(support, str)):
-        sums = moments(table, support, schedule, nan_policy=policy)
-    if bounded and base.table is not None:
-        sums = paired_moments(table, base.table, support, policy, schedule)
-        if nan_policy == "omit" and not sums.n.all():
-            raise ValueError(
-                f"values has no entry in {table.label(int(sums.n.argmin()))} where the baseline has one; drop it"
-            )
-    level, length, notes = alpha / n_tests, 1, () if sums is None else assumptions(sums, gaps=nan_policy == "omit")
-    if resample:
-        rows = None if base.table is None else base.table.column(0)
-        if base.table is not None and rows is not None and not np.isfinite(rows).all():
-            raise base.table.bad_entry()
-        flips = Bootstrap(table, rows, bounded, alpha, block_length, n_draws, rng, schedule)
-        length, notes = flips.length, bootstrap_notes(sums, flips.length)
+    sums = base.moments(table, support, schedule, how.nan_policy) if how.bounded else None
+    level, notes_from = alpha / n_tests, sums
+    if how.resample:
+        flips = how.bootstrap(table, base.rows(), sums, alpha, n_draws, rng, schedule)
         if sums is not None:
             level, sums = flips.calibrated_level(n_tests, sides == 2), flips.block_moments(sums, flips.baseline)
 
     if sums is None:
         tested = replace(flips.spread, mean=flips.spread.mean - base.constant)
-        statistics = np.max([tested.statistic(direction) for direction in directions], axis=0)
+        statistics = np.max([tested.statistic(direction) for direction in DIRECTIONS[side]], axis=0)
         pvalues, q = flips.step_down(statistics, side)
         found = [each - base.constant for each in flips.limits(q, side)]
     else:
-        found, raw = _bounded(sums, base, side, directions, math.log(sides) - math.log(level))
-        pvalues = np.ones(m)
-        pvalues[others] = holm(raw[others], alpha / level)
-        if length > 1:
+        *found, raw = _bounded(sums, base, side, math.log(sides) - math.log(level))
+        pvalues = holm(raw, base.own, alpha / level)
+        if how.length > 1:
             found = around(flips.spread.mean - base.constant, found)
     mean, lower, upper = found
     if base.own is not None:
         mean[base.own] = lower[base.own] = upper[base.own] = 0
-    name, guarantee = (
-        ("bootstrap", ASYMPTOTIC) if resample else ("union" if base.table is None else "paired", FINITE_SAMPLE)
-    )
-    return Comparison(
-        mean, lower, upper, table.names, name, guarantee, alpha, side, n, (*notes, FIXED_BASELINE), pvalues, length
-    )
+    name = "bootstrap" if how.resample else "union" if base.table is None else "paired"
+    notes = (*how.notes(notes_from), FIXED_BASELINE)
+    return Comparison(mean, lower, upper, table.names, name, how.guarantee, alpha, side, n, notes, pvalues, how.length)
 
 
-def _bounded(sums: Moments, base: Baseline, side: str, directions: list[int], u: float) -> tuple[list[Floats], Floats]:
+def _bounded(sums: Moments, base: Baseline, side: str, u: float) -> Sequence[Floats]:
     """The mean and limits of each difference, and its p-value alone."""
-    width = sums.high - sums.low
+    (sums, group), width = sums.distinct(), sums.high - sums.low
     if base.table is None:
-        found = [each - base.constant for each in limits(sums, side, lambda each: UPPER_LIMITS["auto"](each, u))]
-        tails = [
-            constant_pvalues(sums, (base.constant - sums.low) / width)
-            if direction > 0
-            else constant_pvalues(sums.mirrored(), (sums.high - base.constant) / width)
-            for direction in directions
-        ]
+        found = [each - base.constant for each in limits(sums, side, u)]
+        tests = {1: (sums, base.constant - sums.low), -1: (sums.mirrored(), sums.high - base.constant)}
+        tails = [constant_pvalues(tests[way][0], tests[way][1] / width) for way in DIRECTIONS[side]]
+        pvalues = np.minimum(tails[0], tails[-1])
     else:
-        found = list(limits(replace(sums, low=-width, high=width), side, lambda each: paired_upper(each, u)))
-        found = around(width * (sums.x - sums.y) / sums.n, found)  # exactly 0 for equal columns
-        tails = [paired_pvalues(sums if direction > 0 else sums.mirrored()) for direction in directions]
-    return found, len(directions) * np.minimum(tails[0], tails[-1])
+        differences = Moments(-width, width, sums.two_valued, sums.n, sums.x, sums.y, sums.xx, sums.yy, sums.xg)
+        mean = (sums.x - sums.y) / sums.n * width  # exactly 0 for equal columns
+        found, pvalues = around(mean, limits(differences, side, u, paired_upper)), paired_pvalues(sums, side)
+    return for_each([*found, len(DIRECTIONS[side]) * pvalues], group)

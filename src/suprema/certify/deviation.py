@@ -106,7 +106,7 @@ def uniform_deviation(
         return Deviation(value, method, {"widest column": value}, alpha, side, bounds.notes)
     else:
         table = as_table(functions, "functions")
-        sums = moments(table, (0, 1) if support is None else support, schedule, anchor=True)
+        sums = moments(table, (0, 1) if support is None else support, schedule, row_means=True)
         complexity = Complexity.of_table(table, sums, Signs.checked(table.shape[0], n_draws, rng), schedule)
         width, notes = sums.high - sums.low, assumptions(sums, binomial=False)
     method, unit_terms = complexity.terms(method, math.log(sides) - math.log(alpha), side)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._engine.checks import Floats
 from .._engine.formulas import binomial_upper, evaluate
@@ -43,18 +44,20 @@ def _empirical_bernstein(sums: Moments, u: float) -> Floats:
 
 
 def _moment(sums: Moments, u: float) -> Floats:
-    return 1 - evaluate("moment_lower", sums.y / sums.n, sums.yy / sums.n, u / sums.n)
+    return 1 - evaluate("moment_lower", sums.y, sums.yy, sums.n, u)
+
+
+def by_kind(sums: Moments, two_valued: Callable[[Moments], Floats], other: Callable[[Moments], Floats]) -> Floats:
+    """One result for the columns that are declared two-valued, and another for the rest."""
+    n_binary = np.count_nonzero(sums.two_valued)
+    found = two_valued(sums) if n_binary == len(sums.n) else other(sums)
+    if 0 < n_binary < len(sums.n):
+        found[sums.two_valued] = two_valued(sums.take(sums.two_valued))
+    return found
 
 
 def _auto(sums: Moments, u: float) -> Floats:
-    binary = sums.two_valued
-    n_binary = np.count_nonzero(binary)
-    if n_binary == len(binary):
-        return _clopper_pearson(sums, u)
-    upper = _moment(sums, u)
-    if n_binary:
-        upper[binary] = binomial_upper(sums.x[binary], sums.n[binary], u)
-    return upper
+    return by_kind(sums, lambda each: _clopper_pearson(each, u), lambda each: _moment(each, u))
 
 
 UPPER_LIMITS: dict[str, Callable[[Moments, float], Floats]] = {
@@ -74,15 +77,36 @@ def auto_name(sums: Moments) -> str:
     return "moment" if n_binary == 0 else "clopper-pearson" + " and moment" * int(n_binary < len(sums.n))
 
 
-def limits(sums: Moments, side: str, upper_limit: Callable[[Moments], Floats]) -> tuple[Floats, Floats, Floats]:
-    """The mean and both limits on the data's own scale. A limit not asked for is the end of the support."""
+def limits(
+    sums: Moments,
+    side: str,
+    u: float | None,
+    upper_limit: Callable[[Moments, float], Floats] = _auto,
+    reach: float = math.inf,
+) -> Sequence[Floats]:
+    """The mean and both limits on the data's own scale. A limit not asked for is the end of the support.
+
+    Limits come from `upper_limit`, unless `u` is None, and lie within `reach` of the mean of x.
+    """
+    sums, group = sums.distinct()
+    of_rest = None if u is None or side == "upper" else upper_limit(sums.mirrored(), u)
+    of_x = None if u is None or side == "lower" else upper_limit(sums, u)
+    return for_each(on_scale(sums, side, of_rest, of_x, reach), group)
+
+
+def on_scale(
+    sums: Moments, side: str, of_rest: Floats | None, of_x: Floats | None, reach: float = math.inf
+) -> Sequence[Floats]:
+    """The result of `limits`, from upper limits on 1 - x and on x."""
     out = np.empty((3, len(sums.n)))
-    of_rest, of_x = (
-        None if side == "upper" else upper_limit(sums.mirrored()),
-        None if side == "lower" else upper_limit(sums),
-    )
-    scale_limits(sums.x, sums.n, of_rest, of_x, sums.low, sums.high, out)
+    below, above = math.inf if side == "upper" else reach, math.inf if side == "lower" else reach
+    scale_limits(sums.x, sums.n, of_rest, of_x, below, above, sums.low, sums.high, out)
     return out[0], out[1], out[2]
+
+
+def for_each(found: Sequence[Floats], group: NDArray[np.intp] | None) -> Sequence[Floats]:
+    """Undo `Moments.distinct`."""
+    return found if group is None else [each.take(group, mode="clip") for each in found]
 
 
 def around(mean: Floats, found: Sequence[Floats]) -> list[Floats]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from .._engine import checks
 from .._engine.checks import Floats, Side, Support
-from .._engine.moments import Moments, moments
+from .._engine.moments import moments
 from .._engine.schedule import Schedule
-from .._engine.table import as_table
-from .limits import UPPER_LIMITS, auto_name, limits
+from .._engine.table import Table, as_table
+from .limits import UPPER_LIMITS, auto_name, limits, on_scale
 from .results import FINITE_SAMPLE, Bounds, assumptions
 
 
@@ -56,19 +56,24 @@ def mean_interval(
             'integer dtype or support="binary", or use method="hinge"'
         )
     u = math.log(sides * m) - math.log(alpha)
-
-    def upper_limit(each: Moments) -> Floats:
-        if method != "betting":
-            return UPPER_LIMITS[method](each, u)
-        columns = ((table.column(j) - sums.low) / (sums.high - sums.low) for j in range(m))
-        return np.array([_betting_upper(x[x == x] if each is sums else 1 - x[x == x], u) for x in columns])
-
-    found = limits(sums, side, upper_limit)
+    if method == "betting":
+        of_rest = None if side == "upper" else _betting_uppers(table, sums.high, sums.low, u)
+        found = on_scale(
+            sums, side, of_rest, None if side == "lower" else _betting_uppers(table, sums.low, sums.high, u)
+        )
+    else:
+        found = limits(sums, side, u, UPPER_LIMITS[method])
     mean, lower, upper = (array.item() if m == 1 else array for array in found)
     notes = assumptions(sums, binomial=method in ("auto", "clopper-pearson"), gaps=nan_policy == "omit")
     notes += ("Assumes rows in the order drawn: sorting them voids this bound.",) * (method == "betting")
     name = auto_name(sums) if method == "auto" else method
     return Bounds(mean, lower, upper, table.names, name, FINITE_SAMPLE, alpha, side, n, notes)
+
+
+def _betting_uppers(table: Table, zero: float, one: float, u: float) -> Floats:
+    """For each column, rescaled so that the ends of the support named go to 0 and 1."""
+    columns = ((table.column(j) - zero) / (one - zero) for j in range(table.shape[1]))
+    return np.array([_betting_upper(x[x == x], u) for x in columns])
 
 
 def _betting_upper(x: Floats, u: float) -> float:

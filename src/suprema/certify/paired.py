@@ -5,57 +5,62 @@ import numpy as np
 from .._engine.checks import Floats
 from .._engine.formulas import evaluate
 from .._engine.moments import Moments
-from .limits import UPPER_LIMITS
+from .._kernels.scalars import holm_in_order
+from .limits import UPPER_LIMITS, by_kind
 
 
 def _wins_and_losses(sums: Moments) -> tuple[Floats, Floats]:
     """For two-valued columns, where x is 0, 1/2 or 1, so that 2 x^2 - x marks a win."""
-    return (2 * sums.xx - sums.x)[sums.two_valued], (2 * sums.yy - sums.y)[sums.two_valued]
+    return 2 * sums.xx - sums.x, 2 * sums.yy - sums.y
 
 
 def _moment_pvalues(sums: Moments, mean: float) -> Floats:
-    n = np.maximum(sums.n, 1)
-    return np.exp(evaluate("moment_log_pvalue", sums.x / n, sums.xx / n, n, mean))
+    return np.exp(evaluate("moment_log_pvalue", sums.x, sums.xx, sums.n, mean))
 
 
-def _binomial_tail(successes: Floats, n: Floats, rate: float) -> Floats:
+def _binomial_tail(successes: Floats, failures: Floats, rate: float) -> Floats:
     from scipy.special import betainc
 
-    return np.where(successes > 0, betainc(np.maximum(successes, 1), n - successes + 1, rate), 1)
+    return np.where(successes > 0, betainc(np.maximum(successes, 1), failures + 1, rate), 1)
 
 
-def paired_pvalues(sums: Moments) -> Floats:
-    """For "the column's mean is at most the baseline's": the sign test, or the moment bound."""
-    n_binary = np.count_nonzero(sums.two_valued)
-    pvalues = np.empty(n_binary) if n_binary == len(sums.n) else _moment_pvalues(sums, 0.5)
-    if n_binary:
-        wins, losses = _wins_and_losses(sums)
-        pvalues[sums.two_valued] = _binomial_tail(wins, wins + losses, 0.5)
-    return pvalues
+def _toward(sums: Moments, side: str) -> Moments:
+    """Each column, mirrored if that is the way to test it: with two sides, if it lies below the baseline."""
+    if side != "two-sided":
+        return sums if side == "lower" else sums.mirrored()
+    ahead = sums.x >= sums.y
+    x, xx, yy = np.maximum(sums.x, sums.y), np.where(ahead, sums.xx, sums.yy), np.where(ahead, sums.yy, sums.xx)
+    return Moments(sums.low, sums.high, sums.two_valued, sums.n, x, sums.n - x, xx, yy, sums.xg)
+
+
+def paired_pvalues(sums: Moments, side: str) -> Floats:
+    """The sign test, or the moment bound, on the likelier side. "lower" tests "above the baseline"."""
+    return by_kind(
+        _toward(sums, side),
+        lambda each: _binomial_tail(*_wins_and_losses(each), 0.5),
+        lambda each: _moment_pvalues(each, 0.5),
+    )
 
 
 def constant_pvalues(sums: Moments, mean: float) -> Floats:
     """For "the mean of x is at most `mean`"."""
-    pvalues, binary = _moment_pvalues(sums, mean), sums.two_valued
-    if np.count_nonzero(binary) and 0 < mean < 1:
-        pvalues[binary] = _binomial_tail(sums.x[binary], sums.n[binary], mean)
-    return pvalues
+    if not 0 < mean < 1:
+        return _moment_pvalues(sums, mean)
+    return by_kind(sums, lambda each: _binomial_tail(each.x, each.y, mean), lambda each: _moment_pvalues(each, mean))
 
 
 def paired_upper(sums: Moments, u: float) -> Floats:
     """An upper limit on x, which is half of 1 + the difference."""
-    n_binary = np.count_nonzero(sums.two_valued)
-    upper = np.empty(n_binary) if n_binary == len(sums.n) else UPPER_LIMITS["moment"](sums, u)
-    if n_binary:
-        (wins, losses), n = _wins_and_losses(sums), sums.n[sums.two_valued]
-        upper[sums.two_valued] = (1 - evaluate("ternary_lower", losses / n, wins / n, u / n)) / 2
-    return upper
+    return by_kind(
+        sums,
+        lambda each: (1 - evaluate("ternary_lower", *_wins_and_losses(each.mirrored()), each.n, u)) / 2,
+        lambda each: UPPER_LIMITS["moment"](each, u),
+    )
 
 
-def holm(pvalues: Floats, most: float) -> Floats:
-    """Holm's step-down adjustment, counting at most `most` tests."""
-    order = pvalues.argsort(kind="stable")
-    adjusted = np.empty_like(pvalues)
-    factors = np.minimum(np.arange(len(order), 0, -1), most)
-    adjusted[order] = np.minimum(np.maximum.accumulate(factors * pvalues[order]), 1)
-    return adjusted
+def holm(pvalues: Floats, untested: int | None, most: float) -> Floats:
+    """Holm's step-down adjustment in place, counting at most `most` tests. The `untested` column gets 1."""
+    if untested is not None:
+        pvalues[untested] = np.inf
+    holm_in_order(pvalues, pvalues.argsort(), len(pvalues) - (untested is not None), most)
+    return pvalues

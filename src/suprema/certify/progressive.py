@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from .._engine.moments import Moments, moments
 from .._engine.schedule import Schedule
 from .._engine.table import SMALL, Table, as_table
 from ..inequalities import vc_rademacher
-from .limits import UPPER_LIMITS, auto_name, limits
+from .limits import auto_name, limits
 from .results import FINITE_SAMPLE, Bounds, assumptions
 
 GROWTH = 1.15
@@ -191,7 +190,7 @@ def progressive_sample(
         for size, share in plan:
             job.advance(size - running.n)
             sums = running.extend_to(size)
-            mean, lower, upper = limits(sums, side, partial(_upper_limit, u=math.log(sides * m) - math.log(share)))
+            mean, lower, upper = limits(sums, side, math.log(sides * m) - math.log(share))
             gap = max(np.max(upper - mean) * (side != "lower"), np.max(mean - lower) * (side != "upper"))
             stages.append(Stage(size, share, float(gap)))
             if gap <= epsilon:
@@ -201,7 +200,3 @@ def progressive_sample(
         mean, lower, upper, running.names, auto_name(sums), FINITE_SAMPLE, alpha, side, n, assumptions(sums)
     )
     return ProgressiveSample(n, bounds, tuple(stages), reached, epsilon, reached <= epsilon)
-
-
-def _upper_limit(sums: Moments, u: float) -> Floats:
-    return UPPER_LIMITS["auto"](sums, u)

@@ -74,12 +74,3 @@ def assumptions(sums: Moments, *, binomial: bool = True, gaps: bool = False, blo
 def rows_note(blocks: int, values: str) -> str:
     rows = "i.i.d. rows" if blocks == 1 else f"stationary rows, nearly independent beyond {blocks} steps"
     return f"Assumes {rows}, columns fixed before the rows were seen, and {values}."
-
-
-def bootstrap_notes(sums: Moments | None, blocks: int) -> tuple[str, ...]:
-    assumed = (
-        (rows_note(blocks, "finite variances"),)
-        if sums is None
-        else assumptions(sums, binomial=blocks == 1, blocks=blocks)
-    )
-    return (*assumed, "Asymptotic, not a theorem: with few rows or strong skew it misses more often than alpha.")

@@ -4,17 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .._engine import checks
 from .._engine.checks import Floats, Seed, Side, Support
 from .._engine.moments import Moments, moments
 from .._engine.schedule import Schedule
 from .._engine.signs import Signs
 from .._engine.table import as_table
-from .bootstrap import Bootstrap, checked_method
-from .limits import UPPER_LIMITS, around, limits
-from .results import ASYMPTOTIC, FINITE_SAMPLE, Bounds, assumptions, bootstrap_notes
+from .bootstrap import Bootstrap
+from .limits import around, limits
+from .methods import Method
+from .results import Bounds
 from .widths import Complexity, anchored
 
 if TYPE_CHECKING:
@@ -72,41 +71,33 @@ def simultaneous_bounds(
     array([0.876, 0.823, 0.666])
     """
     alpha, sides = checks.level(alpha), checks.n_sides(side)
-    resample, bounded = checked_method(method, support, nan_policy, block_length, METHODS)
-    schedule, table, gaps = Schedule(workers, executor, progress), as_table(values), nan_policy == "omit"
+    how = Method(method, support, nan_policy, block_length, METHODS)
+    schedule, table = Schedule(workers, executor, progress), as_table(values)
     n, m = table.shape
-    if resample:
-        sums = moments(table, support, schedule) if bounded else None
-        flips = Bootstrap(table, None, bounded, alpha, block_length, n_draws, rng, schedule)
-        mean, lower, upper = _resampled(flips, sums, side)
-        notes = bootstrap_notes(sums, flips.length)
-        return Bounds(mean, lower, upper, table.names, method, ASYMPTOTIC, alpha, side, n, notes)
-
-    share = {"union": 1.0, "auto": 1.0 if gaps else union_share(alpha, sides, n, m)}.get(method, 0.0)
-    sums = moments(table, support, schedule, nan_policy=nan_policy, anchor=share < 1)
-    u = math.log(sides) - math.log(alpha)
-    width = math.inf
-    if method == "rademacher":
-        signs = Signs.checked(n, 256 if n_draws is None else n_draws, rng)
-        width = sum(Complexity.of_table(table, sums, signs, schedule).terms("auto", u, side)[1].values())
-    elif share < 1:
-        width = anchored(sums, u - math.log1p(-share))
-
-    def upper_limit(each: Moments) -> Floats:
-        uniform = each.x / each.n + width
-        return np.minimum(uniform, UPPER_LIMITS["auto"](each, u + math.log(m / share))) if share else uniform
-
-    notes = assumptions(sums, binomial=share > 0, gaps=gaps)
-    name = "union" if share == 1 else method
-    return Bounds(*limits(sums, side, upper_limit), table.names, name, FINITE_SAMPLE, alpha, side, n, notes)
+    share = 1.0  # of alpha, for the limits of single columns
+    if how.resample:
+        sums = moments(table, support, schedule) if how.bounded else None
+        found = _resampled(how.bootstrap(table, None, sums, alpha, n_draws, rng, schedule), sums, side)
+    else:
+        share = {"union": 1.0, "auto": 1.0 if how.gaps else union_share(alpha, sides, n, m)}.get(method, 0.0)
+        u, reach, draws = math.log(sides) - math.log(alpha), math.inf, method == "rademacher"
+        sums = moments(table, support, schedule, nan_policy=nan_policy, anchor=share < 1, row_means=draws)
+        if draws:
+            signs = Signs.checked(n, 256 if n_draws is None else n_draws, rng)
+            reach = sum(Complexity.of_table(table, sums, signs, schedule).terms("auto", u, side)[1].values())
+        elif share < 1:
+            reach = anchored(sums, u - math.log1p(-share))
+        found = limits(sums, side, u + math.log(m / share) if share else None, reach=reach)
+        method = "union" if share == 1 else method
+    mean, lower, upper = found
+    return Bounds(mean, lower, upper, table.names, method, how.guarantee, alpha, side, n, how.notes(sums, share > 0))
 
 
 def _resampled(flips: Bootstrap, sums: Moments | None, side: str) -> Sequence[Floats]:
     sides = checks.n_sides(side)
     if sums is None:
-        varying = np.flatnonzero(flips.spread.root)
-        q = flips.studentised(flips.quantile(flips.maxima(varying, sides == 2))) if len(varying) else 0
+        q = flips.studentised(flips.quantile(flips.maxima(flips.varying, sides == 2))) if len(flips.varying) else 0
         return flips.limits(q, side)
     u = math.log(sides) - math.log(flips.calibrated_level(flips.m, sides == 2))
-    found = limits(flips.block_moments(sums, None), side, lambda each: UPPER_LIMITS["auto"](each, u))
+    found = limits(flips.block_moments(sums, None), side, u)
     return found if flips.length == 1 else around(flips.spread.mean, found)

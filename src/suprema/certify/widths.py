@@ -18,15 +18,7 @@ Terms = dict[str, float]
 
 def anchored(sums: Moments, u: float) -> float:
     """Split each column into the average column and the rest. It serves either side."""
-    assert sums.g is not None
-    n = len(sums.g)
-    anchor_mean = sums.g.sum() / n
-    centred = sums.g - anchor_mean
-    centred *= centred
-    divisor = max(n - 1, 1)
-    covariances = (sums.xg - sums.x * anchor_mean) / divisor
-    u0, u1 = u - math.log(0.8), u - math.log(0.2)
-    return anchored_width(sums.variance, covariances, centred.sum() / divisor, n, math.log(len(sums.x)), u0, u1)
+    return anchored_width(sums.x, sums.xx, sums.xg, sums.n[0], u - math.log(0.8), u - math.log(0.2))
 
 
 @dataclass

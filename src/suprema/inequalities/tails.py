@@ -6,7 +6,7 @@ Every parameter must be a constant, never an estimate from the same data. Parame
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,8 @@ from .._engine.formulas import evaluate
 class TailBound(ABC):
     """What every tail bound offers, under SciPy's names."""
 
+    _quantile: ClassVar[str | None] = None  # if it is not the family's own
+
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):
             value = getattr(self, name)
@@ -32,30 +34,26 @@ class TailBound(ABC):
             object.__setattr__(self, name, array if array.ndim else array.item())
 
     @abstractmethod
-    def _log_tail(self, t: Floats) -> Any:
-        """For t > 0."""
+    def _formula(self) -> tuple[str, tuple[Any, ...]]:
+        """The family of compiled formulas, and their arguments after t or alpha."""
 
-    @abstractmethod
-    def _quantile(self, u: Floats) -> Any:
-        """For u = ln(1 / alpha)."""
+    def _log_tail(self, t: ArrayLike) -> Floats:
+        family, arguments = self._formula()
+        return evaluate(f"{family}_log_tail", checks.reals("t", t, finite=False), *arguments)
 
     def logsf(self, t: ArrayLike) -> Any:
         """The logarithm of `sf`, which does not underflow."""
-        level = checks.reals("t", t, finite=False)
-        with np.errstate(all="ignore"):
-            found = np.where(level == math.inf, -math.inf, np.minimum(self._log_tail(level), 0))
-        return np.where(level > 0, found, 0.0)[()]
+        return self._log_tail(t)[()]
 
     def sf(self, t: ArrayLike) -> Any:
         """An upper bound on P(S >= t)."""
-        return np.exp(self.logsf(t))
+        found = self._log_tail(t)
+        return np.exp(found, out=found)[()]
 
     def isf(self, alpha: ArrayLike) -> Any:
         """A level t with ``sf(t) <= alpha``."""
-        u = np.abs(np.log(checks.reals("alpha", alpha, 5e-324, 1)))
-        with np.errstate(over="ignore"):
-            # A sum that is surely 0 still reaches t = 0, so the level stays above it.
-            return np.maximum(self._quantile(u), 5e-324 * (u > 0))[()]
+        family, arguments = self._formula()
+        return evaluate(self._quantile or f"{family}_quantile", checks.reals("alpha", alpha, 5e-324, 1), *arguments)[()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +73,8 @@ class McDiarmid(TailBound):
     def _length(self) -> Any:
         return np.hypot.reduce(np.atleast_1d(self.c), axis=-1) * np.sqrt(self.n)
 
-    def _log_tail(self, t: Floats) -> Any:
-        return -2 * (t / self._length()) ** 2
-
-    def _quantile(self, u: Floats) -> Any:
-        return self._length() * np.sqrt(u / 2)
+    def _formula(self) -> tuple[str, tuple[Any, ...]]:
+        return "gaussian", (self._length(), 0.0)
 
 
 class Azuma(McDiarmid):
@@ -104,11 +99,8 @@ class Bennett(TailBound):
     variance: Any
     bound: Any
 
-    def _log_tail(self, t: Floats) -> Any:
-        return evaluate("bennett_log_tail", t, self.variance, self.bound)
-
-    def _quantile(self, u: Floats) -> Any:
-        return evaluate("bennett_quantile", u, self.variance, self.bound)
+    def _formula(self) -> tuple[str, tuple[Any, ...]]:
+        return "bennett", (self.variance, self.bound)
 
 
 class Freedman(Bennett):
@@ -132,12 +124,8 @@ class Bernstein(TailBound):
     variance: Any
     bound: Any
 
-    def _log_tail(self, t: Floats) -> Any:
-        return -t / (2 * (self.variance / t + self.bound / 3))
-
-    def _quantile(self, u: Floats) -> Any:
-        linear = self.bound * u / 3
-        return linear + np.hypot(linear, np.sqrt(2 * u) * np.sqrt(self.variance))
+    def _formula(self) -> tuple[str, tuple[Any, ...]]:
+        return "bernstein", (self.variance, self.bound)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,11 +147,8 @@ class Bentkus(TailBound):
         super().__post_init__()
         checks.reals("n", self.n, 1, 1e10)
 
-    def _log_tail(self, t: Floats) -> Any:
-        return evaluate("bentkus_log_tail", t, self.n, self.variance, self.bound)
-
-    def _quantile(self, u: Floats) -> Any:
-        return evaluate("bentkus_quantile", u, self.n, self.variance, self.bound)
+    def _formula(self) -> tuple[str, tuple[Any, ...]]:
+        return "bentkus", (self.n, self.variance, self.bound)
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,14 +168,10 @@ class Bousquet(TailBound):
     bound: Any
     expectation: Any
 
-    def _total_variance(self) -> Any:
-        return self.n * (self.variance + 2 * self.bound * self.expectation)
+    _quantile = "bousquet_quantile"
 
-    def _log_tail(self, t: Floats) -> Any:
-        return evaluate("bennett_log_tail", t, self._total_variance(), self.bound)
-
-    def _quantile(self, u: Floats) -> Any:
-        return np.sqrt(2 * self._total_variance() * u) + self.bound * u / 3
+    def _formula(self) -> tuple[str, tuple[Any, ...]]:
+        return "bennett", (self.n * (self.variance + 2 * self.bound * self.expectation), self.bound)
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,11 +184,8 @@ class EfronStein(TailBound):
 
     variance: Any
 
-    def _log_tail(self, t: Floats) -> Any:
-        return -np.logaddexp(0, 2 * np.log(t) - np.log(self.variance))
-
-    def _quantile(self, u: Floats) -> Any:
-        return np.sqrt(-self.variance * np.expm1(-u)) * np.exp(u / 2)
+    def _formula(self) -> tuple[str, tuple[Any, ...]]:
+        return "cantelli", (self.variance,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,11 +198,8 @@ class DKW(TailBound):
 
     n: Any
 
-    def _log_tail(self, t: Floats) -> Any:
-        return math.log(2) - 2 * self.n * t * t
-
-    def _quantile(self, u: Floats) -> Any:
-        return np.sqrt((u + math.log(2)) / (2 * self.n))
+    def _formula(self) -> tuple[str, tuple[Any, ...]]:
+        return "gaussian", (self.n**-0.5, math.log(2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -252,11 +227,8 @@ class LinearTail(TailBound):
             return 1 / (0.5 / self.epsilon + self.bound)
         return evaluate("linear_rate", self.epsilon, self.bound)[()]
 
-    def _log_tail(self, t: Floats) -> Any:
-        return -self.rate * t
-
-    def _quantile(self, u: Floats) -> Any:
-        return u / self.rate
+    def _formula(self) -> tuple[str, tuple[Any, ...]]:
+        return "exponential", (self.rate,)
 
 
 def expectation_bound(a: ArrayLike, b: ArrayLike) -> Any:

@@ -147,7 +147,9 @@ def _summary(sums: Floats, n: int, u: float, tilt: Tilt | None) -> tuple[float, 
     if tilt is None:
         upper, rest = binomial_upper(np.array([sums[0], n - sums[0]]), np.full(2, float(n)), u).tolist()
         return mean, stderr, max(1 - rest, 0), min(upper, 1)
-    lower, rest = evaluate("moment_lower", [mean, 1 - mean], [square, 1 - 2 * mean + square + 1e-15], u / n).tolist()
+    lower, rest = evaluate(
+        "moment_lower", [mean, 1 - mean], [square, 1 - 2 * mean + square + 1e-15], 1.0, u / n
+    ).tolist()
     top = math.exp(tilt.log_top)
     return mean * top, stderr * top, lower * top, max((1 - rest) * top, 5e-324)
 

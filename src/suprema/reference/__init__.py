@@ -5,7 +5,7 @@ The twins check nothing, and import no kernel.
 
 from .bounds import best_set, paired_bounds, union_bounds
 from .classes import intervals, stumps, stumps_in_blocks
-from .martingales import coin_walks, coin_crossing, draws, simulate
+from .martingales import coin_crossing, coin_walks, draws, simulate
 from .nets import farthest_first, farthest_first_by_products, level_sum, nested
 from .sequences import betting_limit, closed_form_sequence
 from .streams import signs, stream

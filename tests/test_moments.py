@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import FORMS, on_every_build
+from numpy.testing import assert_allclose, assert_array_equal
+
+from suprema import reference
+from suprema._engine.moments import moments
+from suprema._engine.schedule import Schedule
+from suprema._engine.table import as_table
+
+SHAPES = [(1, 1), (5, 3), (64, 8), (30, 2500), (65, 9), (79, 70), (1000, 261), (530, 2100), (30_001, 1), (9_003, 27)]
+NAMES = ["n", "x", "y", "xx", "yy"]
+
+
+def sums_of(values, support=(0, 1), workers=1, **options):
+    found = moments(as_table(values), support, Schedule(workers), **options)
+    return {name: getattr(found, name) for name in NAMES + ["xg", "g"] * options.get("row_means", False)}
+
+
+def assert_match(found, expected, **tolerances):
+    for name in expected.keys() & found.keys():
+        assert_allclose(found[name], expected[name], err_msg=name, **{"rtol": 1e-12} | tolerances)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("form", ["read-only", "fortran", "csr", "csc"])
+def test_moments_match_twin(build, rng, shape, form):
+    values = rng.uniform(-2, 3, shape) * (rng.random(shape) < 0.6)
+    assert_match(sums_of(FORMS[form](values), (-2, 3), row_means=True), reference.moments(values, -2, 3))
+
+
+@pytest.mark.parametrize("shape", SHAPES[1:])
+@pytest.mark.parametrize("form", ["read-only", "fortran", "csr", "csc"])
+def test_differences_and_gaps_match_twin(rng, shape, form):
+    values, baseline = rng.uniform(-2, 3, shape) * (rng.random(shape) < 0.6), rng.uniform(-2, 3, shape[0])
+    values[rng.random(shape) < 0.1] = baseline[rng.random(shape[0]) < 0.1] = np.nan
+    x = (5 + values - baseline[:, None]) / 10
+    expected = dict(zip(NAMES, np.nansum([x == x, x, 1 - x, x * x, (1 - x) ** 2], 1), strict=True))
+    assert_match(sums_of(FORMS[form](values), (-2, 3), baseline=baseline, nan_policy="omit"), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "float16", "float32"])
+def test_no_layout_dtype_or_build_changes_a_bit(rng, shape, dtype):
+    high = {"int16": 999}.get(dtype, 1)
+    values = (rng.random(shape) * high if dtype[0] in "fi" else rng.random(shape) < 0.7).astype(dtype)
+    columns = pd.DataFrame({j: values[:, j].copy() for j in range(shape[1])}, copy=False) if shape[1] < 300 else values
+    forms = [values, columns, *(FORMS[form](values) for form in ("fortran", "reversed", "strided", "big-endian"))]
+    for options in {"row_means": True}, {"baseline": values[:, 0].astype(float)}:
+        expected = sums_of(values.astype(float), (0, high), **options)
+        for found in [sums_of(form, (0, high), 3, **options) for form in forms] + on_every_build(
+            lambda options=options: sums_of(np.asfortranarray(values), (0, high), **options)
+        ):
+            for name in expected:
+                assert_array_equal(found[name], expected[name], err_msg=name)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("width", [1e-290, 1e-12, 1, 1e300])
+def test_sums_stay_accurate_near_either_end(rng, order, width):
+    near = 1e-9 * rng.random((1000, 20))
+    near[0, ::2] = 1
+    for values, low, high in (near * width, 0, width), (-near * width, -width, 0):
+        found = sums_of(np.asarray(values, order=order), (low, high), row_means=True)
+        assert_match(found, reference.moments(values, low, high))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_bytes_other_than_zero_and_one(build, rng, order):
+    counts = np.asarray(rng.random((300, 70)) < 0.5, np.uint8, order=order)
+    counts[299, 69] = 2
+    assert_match(sums_of(counts.view(bool), row_means=True), reference.moments(1.0 * (counts > 0)))
+    with pytest.raises(ValueError, match="row 299, column 69"):
+        sums_of(counts)
