@@ -32,8 +32,8 @@ def test_rademacher(race, rng, tmp_path, name):
 
 @pytest.mark.parametrize("n_draws", [1, 4, 16, 20_000])
 @pytest.mark.parametrize("name", ["small, 400 x 60", "memmap", "Fortran order", "float32", "Fortran float32", "bool"])
-def test_draws(race, rng, name, n_draws):
-    race_draws(race, rng, f"{name}, {n_draws:,} draw{'s' * (n_draws > 1)}", TABLES[name](rng, None), n_draws)
+def test_draws(race, rng, tmp_path, name, n_draws):
+    race_draws(race, rng, f"{name}, {n_draws:,} draw{'s' * (n_draws > 1)}", TABLES[name](rng, tmp_path), n_draws)
 
 
 def test_ten_times_the_rows(race, rng):

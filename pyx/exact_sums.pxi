@@ -26,11 +26,6 @@ cdef struct Bench:
     bint add
 
 
-cdef struct Candidate:
-    int32_t draw, column    # within the panel
-    double reach            # its sum is at most this
-
-
 cdef inline bint several_stages(const Table* table) noexcept nogil:
     return table.n_rows > STAGE * BLOCK
 
@@ -69,6 +64,12 @@ cdef void exchange_sums(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns, b
                 (<double*>(part + whole * pitch))[j] += sums[whole * LANES64 + j]
             else:
                 sums[whole * LANES64 + j] = (<double*>(part + whole * pitch))[j]
+
+
+cdef void start_part(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexcept nogil:
+    memset(bench.part, 0, ceil_div(n_columns, LANES64) * bench.draws.pitch * VECTOR)
+    if bench.add:
+        exchange_sums(bench, column, n_columns, True)
 
 
 cdef void close_stage(Bench* bench, Py_ssize_t block, Py_ssize_t size) noexcept nogil:
@@ -134,9 +135,7 @@ cdef int sum_dense(Bench* bench, const Table* table, Py_ssize_t column, Py_ssize
     cdef const uint8_t* words
     bench.reader.block = 0
     plan_lookahead(bench.ahead, table, column, n_columns, n_strips * pitch // 8)
-    memset(bench.part, 0, n_strips * pitch * VECTOR)
-    if bench.add:
-        exchange_sums(bench, column, n_columns, True)
+    start_part(bench, column, n_columns)
     for block in range(ceil_div(table.n_rows, BLOCK)):
         n_rows = min(BLOCK, table.n_rows - block * BLOCK)
         step = n_strips * LANES64
@@ -159,85 +158,37 @@ cdef int sum_dense(Bench* bench, const Table* table, Py_ssize_t column, Py_ssize
     return OK
 
 
-cdef double[32 * 8] SIGN_FACTORS
-for _entry in range(32 * 8):
-    SIGN_FACTORS[_entry] = -1.0 if _entry // 8 >> _entry % 8 & 1 else 1.0
+cdef inline bint may_round(const Table* table, int dtype) noexcept nogil:
+    """Whether float64 might round a sum of integers of this dtype."""
+    return is_integer(dtype) and ldexp(table.n_rows, 8 * ITEMSIZE[dtype]) > ldexp(1, 53)
 
 
-cdef inline double signed_block(const real* x, Py_ssize_t step, const uint8_t* words, Py_ssize_t pitch,
-                                Py_ssize_t draw) noexcept nogil:
-    cdef double five, total = 0
-    cdef const double* factors
-    cdef Py_ssize_t group, k
-    for group in range(N_GROUPS):
-        factors = &SIGN_FACTORS[sign_code(words, pitch, draw, group)]
-        five = factors[0] * x[0]
-        for k in range(1, GROUP):
-            five = add_exact_product(five, factors[k], x[k * step])
-        total += five
-        x += GROUP * step
-    return total
-
-
-cdef int sum_candidates(Bench* bench, Py_ssize_t column, const Candidate* chosen,
-                        Py_ssize_t count) noexcept nogil:
-    """Sum and offer single (draw, column) pairs, which are sorted by column."""
-    cdef const Table* table = bench.table
-    cdef Py_ssize_t block, n_rows, k, pitch = bench.draws.pitch
-    cdef const uint8_t* words
-    cdef const char* x
-    cdef bint whole
-    cdef Column source
-    bench.reader.block = 0
-    memset(bench.part, 0, count * 8)
-    for block in range(ceil_div(table.n_rows, BLOCK)):
-        n_rows = min(BLOCK, table.n_rows - block * BLOCK)
-        words = next_signs(&bench.reader)
-        whole = n_rows == BLOCK and table.indptr == NULL
-        if n_rows < BLOCK:
-            memset(bench.tile, 0, BLOCK * 8)
-        for k in range(count):
-            source = column_of(table, column + chosen[k].column)
-            x = source.data + block * BLOCK * source.stride
-            if whole and plain_doubles(&source):
-                bench.part[k] += signed_block(<const double*>x, source.stride // 8, words, pitch, chosen[k].draw)
-            elif whole and plain_floats(&source):
-                bench.part[k] += signed_block(<const float*>x, source.stride // 4, words, pitch, chosen[k].draw)
-            else:
-                if k == 0 or chosen[k].column != chosen[k - 1].column:
-                    read_column(table, block * BLOCK, n_rows, column + chosen[k].column, bench.tile)
-                bench.part[k] += signed_block(bench.tile, 1, words, pitch, chosen[k].draw)
-        if ends_stage(bench, block):
-            close_stage(bench, block, count)
-        if stopped(bench.team, bench.worker, 0):
-            return STOPPED
-    for k in range(count):
-        if not isfinite(bench.part[k]):
-            return NOT_FINITE
-        offer(bench, chosen[k].draw, column + chosen[k].column,
-              fabs(bench.part[k]) if bench.absolute else bench.part[k])
-    return OK
+cdef bint too_large(const double* entries, Py_ssize_t count, const Table* table) noexcept nogil:
+    """Whether it might round a sum of these, a whole number of vectors."""
+    cdef f64v top = splat_f64(0)
+    cdef Py_ssize_t k
+    for k in range(count // LANES64):
+        top = max_f64(top, abs_f64((<const f64v*>entries)[k]))
+    return largest_f64(top) * table.n_rows >= ldexp(1, 53)
 
 
 cdef bint holds_wide_integers(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexcept nogil:
     """Whether a panel is all integers, whose sums float64 might round."""
     cdef const Table* table = bench.table
-    cdef Py_ssize_t j, block, bits = 0, step = round_up(n_columns, LANES64)
-    cdef f64v top = splat_f64(0)
+    cdef Py_ssize_t j, block, step = round_up(n_columns, LANES64)
+    cdef bint wary = False
     for j in range(column, column + n_columns):
         if not is_integer(column_of(table, j).dtype):
             return False
-        bits = max(bits, 8 * ITEMSIZE[column_of(table, j).dtype])
-    if ldexp(table.n_rows, bits) <= ldexp(1, 53):
-        return False
-    for block in range(ceil_div(table.n_rows, BLOCK)):
+        wary |= may_round(table, column_of(table, j).dtype)
+    for block in range(ceil_div(table.n_rows, BLOCK) if wary else 0):
         read_tile(table, block * BLOCK, min(BLOCK, table.n_rows - block * BLOCK), column, n_columns,
                   bench.tile, step)
-        for j in range(BLOCK * step // LANES64):
-            top = max_f64(top, abs_f64((<f64v*>bench.tile)[j]))
+        if too_large(bench.tile, BLOCK * step, table):
+            return True
         if stopped(bench.team, bench.worker, 0):
             break
-    return largest_f64(top) * table.n_rows >= ldexp(1, 53)
+    return False
 
 
 cdef int sum_wide(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexcept nogil:

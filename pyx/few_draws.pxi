@@ -1,104 +1,117 @@
-# The screen's estimates when there are too few draws to repay building tables: plain products.
+# Signed sums in the order of exact_sums.pxi, for too few draws to repay building tables. Rows are read five at a time
+# across a wide panel, or a narrow one is read down its columns, so that memory streams.
 
 cdef enum:
     FEW_DRAWS = 16
-    COLUMN_BAND = 16 * BLOCK
+    WIDE_PANEL = 2048       # five such rows fill a tile
 
 
-cdef void write_signs(const uint8_t* words, Py_ssize_t pitch, Py_ssize_t count, real* out,
-                      Py_ssize_t step) noexcept nogil:
-    """A block of each draw, `step` apart. Three spare entries after each are overwritten."""
-    cdef Py_ssize_t draw, group, k
+cdef Py_ssize_t direct_width(const Table* table, Py_ssize_t n_draws, int n_workers) noexcept nogil:
+    """A block's sums stay in the nearest cache."""
+    if not by_rows(table):
+        return 8 if n_draws == 1 and not fits_float32(table.first.dtype) else 32
+    return round_up(ceil_div(table.n_columns, max(n_workers, ceil_div(table.n_columns * n_draws, WIDE_PANEL))), 32)
+
+
+cdef inline void add_fives(const real* rows, Py_ssize_t step, const double** factors, Py_ssize_t n_draws, f64v* sums,
+                           bundle _tag) noexcept nogil:
+    """Add a group of rows, one or four vectors wide, to sums that are laid out [vector][draw]."""
+    cdef f64v[4][GROUP] x
+    cdef f64v[4] five
+    cdef f64v factor
+    cdef Py_ssize_t v, k, draw
+    for v in range(<int>sizeof(bundle)):
+        for k in range(GROUP):
+            if v * LANES64 * sizeof(real) % 64 == 0:
+                prefetch(<const void*>(<size_t>(rows + k * step + v * LANES64) + 2 * GROUP * step * sizeof(real)))
+            x[v][k] = as_doubles(rows + k * step + v * LANES64)
+    for draw in range(n_draws):
+        for k in range(GROUP):
+            factor = splat_f64(factors[draw][k])
+            for v in range(<int>sizeof(bundle)):
+                five[v] = rough_fma_f64(five[v], x[v][k], factor) if k else x[v][k] * factor    # the product is exact
+        for v in range(<int>sizeof(bundle)):
+            sums[v * n_draws + draw] += five[v]
+
+
+cdef inline void add_tile(const double* tile, Py_ssize_t step, Py_ssize_t n_groups, const Draws* draws,
+                          const uint8_t* words, f64v* part, bundle _tag) noexcept nogil:
+    """Add a block, one or four vectors wide, to sums that are laid out as a bench's."""
+    cdef f64v[4] five, total
     cdef const double* factors
+    cdef f64v x
+    cdef Py_ssize_t draw, group, k, v
+    for draw in range(draws.count):
+        for v in range(<int>sizeof(bundle)):
+            total[v] = splat_f64(0)
+        for group in range(n_groups):
+            factors = &SIGN_FACTORS[sign_code(words, draws.pitch, draw, group)]
+            for k in range(GROUP):
+                for v in range(<int>sizeof(bundle)):
+                    x = (<const f64v*>(tile + (GROUP * group + k) * step))[v]
+                    five[v] = rough_fma_f64(five[v], x, splat_f64(factors[k])) if k else x * splat_f64(factors[0])
+            for v in range(<int>sizeof(bundle)):
+                total[v] += five[v]
+        for v in range(<int>sizeof(bundle)):
+            part[v * draws.pitch + draw] += total[v]
+
+
+cdef void add_group(const real* rows, Py_ssize_t step, Py_ssize_t n_vectors, const Draws* draws, const uint8_t* words,
+                    Py_ssize_t group, f64v* sums) noexcept nogil:
+    cdef const double* factors[FEW_DRAWS]
+    cdef Py_ssize_t v, draw, count = draws.count, fours = n_vectors // 4 if VECTOR == 64 else 0
     for draw in range(count):
-        for group in range(N_GROUPS):
-            factors = &SIGN_FACTORS[sign_code(words, pitch, draw, group)]
-            for k in range(8):
-                out[draw * step + GROUP * group + k] = <real>factors[k]
+        factors[draw] = &SIGN_FACTORS[sign_code(words, draws.pitch, draw, group)]
+    for v in range(fours):
+        add_fives(rows + 4 * v * LANES64, step, factors, count, sums + 4 * v * count, <int32_t>0)
+    for v in range(4 * fours, n_vectors):
+        add_fives(rows + v * LANES64, step, factors, count, sums + v * count, <int8_t>0)
 
 
-cdef inline void multiply_strip(const real* tile, Py_ssize_t step, const double* centre, const float* signs,
-                                f32v* sums, f32v* sizes, bundle _tag) noexcept nogil:
-    """Add a block of LANES16 centred columns to 1 or 4 draws, and their absolute values to `sizes`."""
-    cdef f32v[8] totals
-    cdef f32v[2] size
-    cdef f32v x
-    cdef Py_ssize_t i, half, draw
-    size[0] = size[1] = splat_f32(0)
-    for i in range(2 * <int>sizeof(bundle)):
-        totals[i] = splat_f32(0)
-    for i in range(BLOCK):
-        for half in range(2):
-            x = centre_lanes(tile + i * step + half * LANES32, centre[i])
-            size[half] += abs_f32(x)
-            for draw in range(<int>sizeof(bundle)):
-                totals[2 * draw + half] = rough_fma_f32(totals[2 * draw + half], x,
-                                                        splat_f32(signs[draw * 2 * BLOCK + i]))
-    for i in range(2 * <int>sizeof(bundle)):
-        sums[i] += totals[i]
-    sizes[0], sizes[1] = size[0], size[1]
-
-
-cdef void multiply_block(const real* tile, Py_ssize_t step, const double* centre, const float* signs,
-                         Py_ssize_t count, f32v* sums, f32v* errors, Py_ssize_t n_blocks) noexcept nogil:
-    """Each float32 addition, within the block and after it, errs by at most 2^-24 of the absolute sum."""
-    cdef f32v[2] sizes
-    cdef Py_ssize_t k
-    sizes[0] = sizes[1] = splat_f32(0)
-    if count == 1:
-        multiply_strip(tile, step, centre, signs, sums, sizes, <int8_t>0)
-    else:
-        for k in range(ceil_div(count, 4)):
-            multiply_strip(tile, step, centre, signs + 8 * k * BLOCK, sums + 8 * k, sizes, <int32_t>0)
-    for k in range(2):
-        errors[k] += sizes[k] * splat_f32(7e-8 * (BLOCK + 10 + n_blocks)) + splat_f32(1e-35)
-
-
-cdef int estimate_by_columns(Bench* bench, const Centre* centre, Py_ssize_t column, Py_ssize_t n_columns,
-                             float* errors) noexcept nogil:
-    """For columns that are contiguous: float64 products down each one."""
-    cdef Py_ssize_t n = bench.table.n_rows, count = bench.draws.count, pitch = bench.draws.pitch
-    cdef Py_ssize_t band, n_rows, padded, block, j, k, group, step = COLUMN_BAND + 8
-    cdef double[FEW_DRAWS * PANEL] sums
-    cdef double[PANEL] squares
-    cdef double* signs = bench.tile + 4 * COLUMN_BAND
-    cdef const f64v* left[FEW_DRAWS]
-    cdef const f64v* right[4]
-    cdef Column source
-    memset(sums, 0, 8 * round_up(count, 4) * PANEL)
-    memset(squares, 0, sizeof(squares))
-    for k in range(FEW_DRAWS):
-        left[k] = <f64v*>(signs + min(k, count - 1) * step)
-    for band in range(ceil_div(n, COLUMN_BAND)):
-        n_rows = min(COLUMN_BAND, n - band * COLUMN_BAND)
-        padded = round_up(n_rows, 32)
-        for block in range(ceil_div(n_rows, BLOCK)):
-            write_signs(next_signs(&bench.reader), pitch, count, signs + block * BLOCK, step)
-        for k in range(count):
-            memset(signs + k * step + n_rows, 0, 8 * (padded - n_rows))
-        for group in range(ceil_div(n_columns, 4)):
-            for k in range(4):
-                j = column + min(4 * group + k, n_columns - 1)
-                source = column_of(bench.table, j)
-                right[k] = <f64v*>(bench.tile + k * COLUMN_BAND)
-                if n_rows == padded and bench.table.indptr == NULL and source.stride == 8 and plain_doubles(&source):
-                    right[k] = <const f64v*>(source.data + 8 * band * COLUMN_BAND)
-                else:
-                    read_column(bench.table, band * COLUMN_BAND, n_rows, j, <double*>right[k])
-                    memset(<double*>right[k] + n_rows, 0, 8 * (padded - n_rows))
-            if count == 1:
-                add_products(&left[0], &right[0], 0, padded // LANES64, &sums[4 * group], PANEL, <const f64v*>NULL,
-                             <int8_t>0)
-            for k in range(ceil_div(count, 4) if count > 1 else 0):
-                add_products(&left[4 * k], &right[0], 0, padded // LANES64, &sums[4 * k * PANEL + 4 * group], PANEL,
-                             <const f64v*>NULL, <int32_t>0)
-            for k in range(4):
-                squares[4 * group + k] += dot(<double*>right[k], <double*>right[k], padded)
-        if stopped(bench.team, bench.worker, n_rows * n_columns * count):
+cdef int sum_directly(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns, bint wary) noexcept nogil:
+    """Sum a panel into `part`. If `wary`, it is DECLINED at an entry whose sums float64 might round."""
+    cdef const Table* table = bench.table
+    cdef const Draws* draws = bench.draws
+    cdef Py_ssize_t n_strips = ceil_div(n_columns, LANES64), count = draws.count
+    cdef Py_ssize_t block, row, n_rows, start, width, step, group, n_groups, strip, draw
+    cdef f64v* part = <f64v*>bench.part
+    cdef f64v* sums = <f64v*>bench.counts
+    cdef const uint8_t* words
+    cdef const float* narrow
+    cdef const double* tile
+    bench.reader.block = 0
+    start_part(bench, column, n_columns)
+    memset(sums, 0, n_strips * count * VECTOR)
+    for block in range(ceil_div(table.n_rows, BLOCK)):
+        row, n_rows, words = block * BLOCK, min(BLOCK, table.n_rows - block * BLOCK), next_signs(&bench.reader)
+        start = n_columns // LANES64 * LANES64 if by_rows(table) and n_rows == BLOCK and n_columns >= 32 else 0
+        for group in range(N_GROUPS if start else 0):
+            if reads_as_floats(table):
+                narrow = view_rows(table, row + GROUP * group, 1, GROUP, column, start, <float*>bench.tile, &step)
+                add_group(narrow, step, start // LANES64, draws, words, group, sums)
+                continue
+            tile = view_rows(table, row + GROUP * group, 1, GROUP, column, start, bench.tile, &step)
+            if wary and too_large(tile, GROUP * start, table):
+                return DECLINED
+            add_group(tile, step, start // LANES64, draws, words, group, sums)
+        for strip in range(start // LANES64):
+            for draw in range(count):
+                part[strip * draws.pitch + draw] += sums[strip * count + draw]
+                sums[strip * count + draw] = splat_f64(0)
+        while start < n_columns:
+            width = 4 * LANES64 if n_columns - start > 3 * LANES64 else LANES64
+            step, strip, n_groups = width, start // LANES64, ceil_div(n_rows, GROUP)
+            tile = view_tile(table, row, n_rows, column + start, min(width, n_columns - start), bench.tile, &step, True)
+            if wary and too_large(tile, BLOCK * step, table):
+                return DECLINED
+            if width > LANES64:
+                add_tile(tile, step, n_groups, draws, words, part + strip * draws.pitch, <int32_t>0)
+            else:
+                add_tile(tile, step, n_groups, draws, words, part + strip * draws.pitch, <int8_t>0)
+            start += width
+        if ends_stage(bench, block):
+            close_stage(bench, block, n_strips * draws.pitch * LANES64)
+        if (block % 16 == 15 or row + n_rows == table.n_rows) and stopped(
+                bench.team, bench.worker, (block % 16 * BLOCK + n_rows) * n_columns * count):
             return STOPPED
-    for j in range(n_columns):
-        errors[j] = <float>(3e-7 * (sqrt(squares[j] * n) + centre.size) + 1e-35)    # of rounding the sum to float32
-        for k in range(count):
-            (<float*>bench.part)[(j // LANES16 * pitch + k) * LANES16 + j % LANES16] = <float>(
-                sums[k * PANEL + j] - centre.sums[k])
     return OK

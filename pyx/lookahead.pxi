@@ -14,7 +14,7 @@ cdef void plan_lookahead(Lookahead* ahead, const Table* table, Py_ssize_t column
     cdef Py_ssize_t i, j, inner = table.column_stride if rows else source.stride
     cdef Py_ssize_t length = inner * (n_columns if rows else BLOCK)
     ahead.count = ahead.done = ahead.shift = 0
-    ahead.step = BLOCK * source.stride
+    ahead.lines[0], ahead.step = source.data, BLOCK * source.stride
     if table.indptr == NULL and 0 < inner <= 8 and table.n_rows > BLOCK:
         for i in range(BLOCK if rows else n_columns):
             for j in range(ceil_div(length, 64) + rows):

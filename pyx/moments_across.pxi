@@ -1,27 +1,5 @@
 # The cells of moments.pxi, with lanes across columns.
 
-cdef const real* view_rows(const Table* table, Py_ssize_t row, Py_ssize_t every, Py_ssize_t count, Py_ssize_t column,
-                           Py_ssize_t n_columns, real* spare, Py_ssize_t* step) noexcept nogil:
-    """Some rows, `every` apart, where they are or converted. `step` gets the distance from one to the next."""
-    cdef Column source = column_of(table, column)
-    cdef Py_ssize_t j
-    step[0] = n_columns
-    if table.columns != NULL:
-        for j in range(n_columns):
-            source = column_of(table, column + j)
-            copy_runs(&source, source.data + row * source.stride, every * source.stride, 0, count, 1, spare + j,
-                      n_columns)
-    elif reads_as(&source, table.column_stride, spare):
-        step[0] = every * source.stride // <int>sizeof(real)
-        return <const real*>(source.data + row * source.stride)
-    elif every * source.stride == n_columns * table.column_stride:
-        copy_runs(&source, source.data + row * source.stride, 0, table.column_stride, 1, count * n_columns, spare, 0)
-    else:
-        copy_runs(&source, source.data + row * source.stride, every * source.stride, table.column_stride, count,
-                  n_columns, spare, n_columns)
-    return spare
-
-
 cdef int add_strips(const MomentJob* job, const real* rows, Py_ssize_t step, Py_ssize_t count, Py_ssize_t n_columns,
                     const Sides* sides, Fetch fetch, double* out, bundle tag) noexcept nogil:
     """Add a cell to each of eight or more columns. The last strip overlaps the one before."""
@@ -73,7 +51,8 @@ cdef int add_rows(const MomentJob* job, const Table* table, Py_ssize_t row, Py_s
                 rows = view_rows(table, row - band, job.n_cells, count, panel * width, n_columns, spare, &step)
             if second:
                 fetch = fetch_runs(job.table.first.data + row * stride,
-                                   ahead * stride + (panel + (ahead == 0)) * width * inner, inner, n_columns, job.n_cells * stride)
+                                   ahead * stride + (panel + (ahead == 0)) * width * inner,
+                                   inner, n_columns, job.n_cells * stride)
                 if (add_strips(job, rows, step, count, n_columns, &sides, fetch, out + panel * width, <int8_t>0)
                         if tally.anchor else
                         add_strips(job, rows, step, count, n_columns, &sides, fetch, out + panel * width, <int32_t>0)):

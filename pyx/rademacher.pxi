@@ -8,7 +8,7 @@ cdef enum:
     SIGN_MEMORY = 8 << 20
 
 cdef enum Route:
-    DENSE, SCREENED, SPARSE
+    DENSE, SCREENED, SPARSE, DIRECT
 
 
 cdef struct Problem:
@@ -20,7 +20,8 @@ cdef struct Problem:
     double scale
     double* centre
     double centre_size
-    Py_ssize_t sweep_draws
+    bint wary                   # some column holds integers whose sums float64 might round
+    Py_ssize_t panel, sweep_draws
     int width                   # workers within one sweep
 
 
@@ -36,17 +37,19 @@ cdef struct Sweep:
 
 
 cdef inline Py_ssize_t panel_width(const Sweep* sweep, Py_ssize_t panel) noexcept nogil:
-    return min(PANEL, sweep.problem.table.n_columns - sweep.column - panel * PANEL)
+    return min(sweep.problem.panel, sweep.problem.table.n_columns - sweep.column - panel * sweep.problem.panel)
 
 
 cdef int first_pass(void* job, Py_ssize_t panel, int worker) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>job
     cdef Bench* bench = sweep.benches + worker
-    cdef Py_ssize_t column = sweep.column + panel * PANEL, n_columns = panel_width(sweep, panel)
+    cdef Py_ssize_t column = sweep.column + panel * sweep.problem.panel, n_columns = panel_width(sweep, panel)
     cdef Route route = sweep.problem.route
     cdef int status = DECLINED
     if route == SPARSE:
         return sum_sparse(bench, sweep.sign_bits, column, n_columns)
+    if route == DIRECT:
+        return sum_directly(bench, column, n_columns, sweep.problem.wary) or offer_panel(bench, column, n_columns)
     if route == SCREENED:
         sweep.shortlists[panel].count = 0
     # Earlier sums can be added afterwards only if they are integers too.
@@ -74,25 +77,21 @@ cdef int second_pass(void* job, Py_ssize_t index, int worker) noexcept nogil:
     cdef Candidate* chosen = <Candidate*>bench.counts
     if sweep.shortlists[panel].count >= 0:
         count = survivors(sweep.shortlists + panel, sweep.floors, chosen)
-        if count == 0:
-            return OK
-        # One pair costs about what 8 vectors of pairs cost by tables, and building them 48 draws.
-        if count * 8 * LANES64 < (bench.draws.count + 48) * round_up(n_columns, LANES64):
-            return sum_candidates(bench, column, chosen, count)
+        return sum_candidates(bench, column, n_columns, chosen, count) if count else OK
     return sum_dense(bench, bench.table, column, n_columns, False) or offer_panel(bench, column, n_columns)
 
 
 cdef void open_bench(Bench* bench, const Problem* problem, const Draws* draws, Arena* arena) noexcept nogil:
     cdef Py_ssize_t draw, pitch = draws.pitch
-    cdef Py_ssize_t size = pitch * round_up(min(PANEL, problem.table.n_columns), VECTOR)
+    cdef Py_ssize_t size = pitch * round_up(min(problem.panel, problem.table.n_columns), VECTOR)
     bench.table, bench.draws, bench.team = problem.table, draws, problem.team
     bench.absolute, bench.add, bench.scale = problem.out.absolute, problem.out.add, problem.scale
     open_reader(&bench.reader, draws, arena)
     bench.ahead = <Lookahead*>take(arena, sizeof(Lookahead))
-    # Room for a tile, or for a stage of a sparse column, or for the bands of `estimate_by_columns`.
-    bench.tile = <double*>take(arena, 8 * BLOCK * (PANEL if problem.route == DENSE else 336))
+    # Room for a tile, or for a stage of a sparse column.
+    bench.tile = <double*>take(arena, 8 * BLOCK * (STAGE if problem.route == SPARSE else PANEL))
     bench.part = <double*>take(arena, 8 * max(size, 3 * round_up(pitch, SPARSE_DRAWS)))
-    bench.counts = <int16_t*>take(arena, 2 * size)
+    bench.counts = <int16_t*>take(arena, (8 if problem.route == DIRECT else 2) * size)
     if several_stages(problem.table):
         bench.total = <double*>take(arena, 8 * size)
         bench.carry = <double*>take(arena, 8 * size)
@@ -130,10 +129,11 @@ cdef int open_screen(Sweep* sweep, Arena* arena) noexcept nogil:
 cdef int sweep_slabs(Sweep* sweep) noexcept nogil:
     cdef const Problem* problem = sweep.problem
     cdef Py_ssize_t slab, draw, pitch = sweep.benches.draws.pitch
+    cdef Py_ssize_t most = SLAB if problem.route == SCREENED else problem.table.n_columns
     cdef int status, worker
-    for slab in range(ceil_div(problem.table.n_columns, SLAB * PANEL)):
-        sweep.column = slab * SLAB * PANEL
-        sweep.n_panels = min(SLAB, ceil_div(problem.table.n_columns - sweep.column, PANEL))
+    for slab in range(ceil_div(problem.table.n_columns, most * problem.panel)):
+        sweep.column = slab * most * problem.panel
+        sweep.n_panels = min(most, ceil_div(problem.table.n_columns - sweep.column, problem.panel))
         status = run(problem.team, first_pass, sweep, sweep.n_panels, problem.width)
         if status == OK and problem.route == SCREENED:
             for worker in range(problem.width):
@@ -196,6 +196,7 @@ cdef int run_sweeps(Problem* problem) noexcept nogil:
         most = min(most, max(8, SIGN_MEMORY // (size if apart else 1) * 4 // table.n_rows // 8 * 8))
     problem.sweep_draws = round_up(ceil_div(n_draws, ceil_div(n_draws, most)), 8)
     problem.width = 1 if apart else size
+    problem.panel = direct_width(table, n_draws, problem.width) if problem.route == DIRECT else PANEL
     return run(problem.team, run_sweep, problem, ceil_div(n_draws, problem.sweep_draws), size if apart else 1)
 
 
@@ -215,9 +216,14 @@ cdef bint suits_sparse_route(const Table* table) noexcept nogil:
 
 cdef int rademacher(const Table* table, const Signs* signs, const Suprema* out, Team* team) noexcept nogil:
     cdef Arena arena = new_arena()
-    cdef Problem problem = Problem(table, signs, team, DENSE, out[0], 1.0, NULL, 0, 0, 1)
+    cdef Problem problem = Problem(table, signs, team, DENSE, out[0], 1.0, NULL, 0, False, PANEL, 0, 1)
+    cdef Py_ssize_t j
+    for j in range(table.n_columns if table.columns else 1):
+        problem.wary |= may_round(table, column_of(table, j).dtype) and not out.add
     if suits_sparse_route(table):
         problem.route = SPARSE
+    elif signs.count <= FEW_DRAWS and table.first.dtype != BOOL:
+        problem.route = DIRECT
     elif (out.sums == NULL and table.n_columns >= PANEL and table.n_rows <= MAX_SCREENED_ROWS
           and (table.first.dtype != BOOL or table.columns != NULL)):
         problem.centre = <double*>take(&arena, 8 * round_up(table.n_rows, BLOCK))
@@ -227,6 +233,9 @@ cdef int rademacher(const Table* table, const Signs* signs, const Suprema* out, 
         if problem.centre_size < 1e300:
             problem.route = SCREENED
     cdef int status = run_sweeps(&problem)
+    if status == DECLINED:
+        problem.route = DENSE
+        status = run_sweeps(&problem)
     if status == NOT_FINITE and out.sums == NULL:
         # Either an entry is not finite, or a sum overflowed and will not at this scale.
         problem.scale = ldexp(1, -64)

@@ -75,48 +75,34 @@ cdef inline void quantise(const real* tile, Py_ssize_t step, const double* centr
         units[half] = size[half] * splat_f32(1.0 / 65536)
 
 
-cdef inline void estimate_strip(Bench* bench, const real* tile, Py_ssize_t step, const double* centre,
-                                const uint8_t* words, const float* signs, Py_ssize_t strip,
-                                float* errors) noexcept nogil:
-    cdef Py_ssize_t pitch = bench.draws.pitch, n_blocks = ceil_div(bench.table.n_rows, BLOCK)
-    cdef f32v* sums = <f32v*>bench.part + 2 * strip * pitch
-    cdef u32v[BLOCK] rounded
-    cdef f32v[2] units
-    if pitch <= FEW_DRAWS:
-        look_ahead(bench.ahead)
-        multiply_block(tile, step, centre, signs, bench.draws.count, sums, <f32v*>errors + 2 * strip, n_blocks)
-        return
-    # A float32 operation on a block's sum errs by at most 32767 * 2^-24 < 0.002 units. There are under 20
-    # of them, and one more for each block that is added afterwards. Summing the errors rounds too.
-    quantise(tile, step, centre, rounded, units, <f32v*>errors + 2 * strip, 0.1 + 0.0025 * n_blocks)
-    add_strip(<i16v*>rounded, VECTOR, words, pitch, units, sums, bench.ahead)
-
-
-cdef int estimate_by_blocks(Bench* bench, const Centre* centre, Py_ssize_t column, Py_ssize_t n_columns,
-                            float* errors) noexcept nogil:
+cdef int estimate(Bench* bench, const Centre* centre, Py_ssize_t column, Py_ssize_t n_columns, f32v* sums,
+                  f32v* errors) noexcept nogil:
+    """Add each draw's centred sums to `sums`, and a bound for each column to `errors`."""
     cdef const Table* table = bench.table
     cdef Py_ssize_t pitch = bench.draws.pitch, n_strips = ceil_div(n_columns, LANES16)
-    cdef Py_ssize_t block, n_rows, strip, step, row, first, width
-    cdef bint floats = by_rows(table) and table.column_stride == 4 and plain_floats(&table.first)
-    cdef float[FEW_DRAWS * 2 * BLOCK] signs
+    cdef Py_ssize_t block, n_rows, strip, step, row, first, width, n_blocks = ceil_div(table.n_rows, BLOCK)
+    cdef u32v[BLOCK] rounded
+    cdef f32v[2] units
+    cdef const float* narrow
     cdef const double* tile
     cdef const uint8_t* words
-    plan_lookahead(bench.ahead, table, column, n_columns, n_strips * (pitch // 8 if pitch > FEW_DRAWS else 1))
-    for block in range(ceil_div(table.n_rows, BLOCK)):
-        row, n_rows = block * BLOCK, min(BLOCK, table.n_rows - block * BLOCK)
-        words = next_signs(&bench.reader)
-        if pitch <= FEW_DRAWS:
-            write_signs(words, pitch, round_up(bench.draws.count, 4), &signs[0], 2 * BLOCK)
+    # A float32 operation on a block's sum errs by at most 32767 * 2^-24 < 0.002 units. There are under 20
+    # of them, and one more for each block that is added afterwards. Summing the errors rounds too.
+    cdef float rounding = 0.1 + 0.0025 * n_blocks
+    bench.reader.block = 0
+    plan_lookahead(bench.ahead, table, column, n_columns, n_strips * pitch // 8)
+    for block in range(n_blocks):
+        row, n_rows, words = block * BLOCK, min(BLOCK, table.n_rows - block * BLOCK), next_signs(&bench.reader)
         look_from(bench.ahead, block + 1)
         for strip in range(n_strips):
             first, width, step = column + strip * LANES16, min(LANES16, n_columns - strip * LANES16), LANES16
-            if floats and n_rows == BLOCK and width == LANES16:
-                step = table.first.stride // 4
-                estimate_strip(bench, <const float*>table.first.data + row * step + first, step, centre.rows + row,
-                               words, signs, strip, errors)
+            if reads_as_floats(table) and n_rows == BLOCK and width == LANES16:
+                narrow = view_rows(table, row, 1, BLOCK, first, width, <float*>bench.tile, &step)
+                quantise(narrow, step, centre.rows + row, rounded, units, errors + 2 * strip, rounding)
             else:
                 tile = view_tile(table, row, n_rows, first, width, bench.tile, &step, True)
-                estimate_strip(bench, tile, step, centre.rows + row, words, signs, strip, errors)
+                quantise(tile, step, centre.rows + row, rounded, units, errors + 2 * strip, rounding)
+            add_strip(<i16v*>rounded, VECTOR, words, pitch, units, sums + 2 * strip * pitch, bench.ahead)
         if stopped(bench.team, bench.worker, n_rows * n_columns * bench.draws.count):
             return STOPPED
     return OK
@@ -126,14 +112,14 @@ cdef int screen(Bench* bench, const Centre* centre, Py_ssize_t column, Py_ssize_
                 Shortlist* shortlist) noexcept nogil:
     """List the pairs whose sums may reach `floor`, a lower bound per draw that this raises."""
     cdef float[PANEL] errors
-    cdef int status
-    bench.reader.block = 0
+    cdef Py_ssize_t k, pitch = bench.draws.pitch
+    cdef Py_ssize_t width = PANEL // 2 if pitch > 600 else PANEL        # so that the sums leave room in the cache
+    cdef int status = OK
     memset(errors, 0, sizeof(errors))
-    memset(bench.part, 0, round_up(n_columns, LANES16) * bench.draws.pitch * 4)
-    if bench.draws.pitch <= FEW_DRAWS and not by_rows(bench.table):
-        status = estimate_by_columns(bench, centre, column, n_columns, errors)
-    else:
-        status = estimate_by_blocks(bench, centre, column, n_columns, errors)
+    memset(bench.part, 0, round_up(n_columns, LANES16) * pitch * 4)
+    for k in range(ceil_div(n_columns, width)):
+        status = status or estimate(bench, centre, column + k * width, min(width, n_columns - k * width),
+                                    <f32v*>(<float*>bench.part + k * width * pitch), <f32v*>&errors[k * width])
     shortlist.count = list_candidates(bench, centre, n_columns, errors, floor, shortlist)
     return status
 

@@ -37,7 +37,7 @@ VECTOR_OF(int8_t, i8x16, 16);
 typedef __int128 int128;
 
 #define PRIMITIVE static inline __attribute__((always_inline))
-#define prefetch(address) __builtin_prefetch(address, 0, 2)
+#define prefetch(address) __builtin_prefetch(address)
 #define aligned64(address) ((char *)(((uintptr_t)(address) + 63) & ~(uintptr_t)63))
 #define bit_count(bits) __builtin_popcountll(bits)
 #define swap_bytes(word) __builtin_bswap64(word)
@@ -257,6 +257,17 @@ enum { COUNTS_BITS = 1 };
 enum { COUNTS_BITS = 0 };
 #define count_bits_u32(x) (x) /* never reached */
 #endif
+
+/* Lane k of the result is lane places[k] of x. */
+PRIMITIVE f64v pick_f64(f64v x, u64v places) {
+#if VECTOR == 64
+    return _mm512_permutexvar_pd((__m512i)places, x);
+#elif VECTOR == 32
+    return (f64v)_mm256_permutevar8x32_ps((__m256)x, (__m256i)((places << 1 | places << 33) + 0x100000000u));
+#else
+    return (f64v){x[places[0]], x[places[1]]};
+#endif
+}
 
 /* Each 64-bit lane becomes the sum of its bytes. */
 PRIMITIVE u64v sum_bytes(u64v x) {

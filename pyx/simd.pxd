@@ -67,3 +67,4 @@ cdef extern from "simd.h" nogil:
     uint64_t swap_bytes(uint64_t)
     f32v f16_to_f32(const void*)
     u64v sum_bytes(u64v)
+    f64v pick_f64(f64v, u64v places)

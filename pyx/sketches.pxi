@@ -171,7 +171,7 @@ cdef int make_sketches(Space* space, Arena* arena) noexcept nogil:
     sketches.centre = <double*>take(arena, 8 * round_up(space.n, BLOCK))
     sketches.basis = <double*>take(arena, 8 * sketches.n_directions * pitch)
     sketches.spare = <double*>take(arena, 8 * size * (sketches.width + 4) * pitch)
-    if by_rows(space.table) and fits_float32(space.table.first.dtype) and 4 * pitch * space.m <= MAX_COPY:
+    if reads_as_floats(space.table) and 4 * pitch * space.m <= MAX_COPY:
         space.narrow_copy = <float*>take(arena, 4 * pitch * space.m)
     elif by_rows(space.table) and 8 * pitch * space.m <= MAX_COPY:
         space.copy = <double*>take(arena, 8 * pitch * round_up(space.m, 16))

@@ -1,21 +1,47 @@
 # Reading a rectangle of any table, as float64 or as 0/1 bytes.
 
+cdef inline void store_transposed(f64v* rows, double* out, Py_ssize_t pitch) noexcept nogil:
+    cdef f64v[8] zipped
+    cdef int k, _round
+    for _round in range(1 + (LANES64 > 2) + (LANES64 > 4)):
+        for k in range(LANES64 // 2):
+            zipped[2 * k] = zip_low_f64(rows[k], rows[k + LANES64 // 2])
+            zipped[2 * k + 1] = zip_high_f64(rows[k], rows[k + LANES64 // 2])
+        for k in range(LANES64):
+            rows[k] = zipped[k]
+    for k in range(LANES64):
+        (<f64v*>(out + k * pitch))[0] = rows[k]
+
+
+cdef inline bint turn_block(const Table* table, Py_ssize_t row, Py_ssize_t column, double* out, Py_ssize_t pitch,
+                            const real* kind) noexcept nogil:
+    """Transpose a block of LANES64 columns from where they lie. False unless all are contiguous and of this `kind`."""
+    cdef const real* starts[8]
+    cdef f64v[8] rows
+    cdef Column source
+    cdef Py_ssize_t i, k
+    for k in range(LANES64):
+        source = column_of(table, column + k)
+        if not reads_as(&source, source.stride, kind):
+            return False
+        starts[k] = <const real*>source.data + row
+    for i in range(BLOCK // LANES64):
+        for k in range(LANES64):
+            prefetch(<const void*>(<size_t>(starts[k] + i * LANES64) + 2 * BLOCK * sizeof(real)))
+            rows[k] = as_doubles(starts[k] + i * LANES64)
+        store_transposed(rows, out + i * LANES64 * pitch, pitch)
+    return True
+
+
 cdef inline void transpose(const cell* square, Py_ssize_t step, cell* out, Py_ssize_t pitch) noexcept nogil:
     """Transpose LANES64 x LANES64 doubles or 16 x 16 bytes, by rounds of interleaving."""
-    cdef f64v[8] a, b
+    cdef f64v[8] a
     cdef i8x16[16] c, d
     cdef int k, _round
     if cell is double:
         for k in range(LANES64):
             a[k] = (<const f64v*>(square + k * step))[0]
-        for _round in range(1 + (LANES64 > 2) + (LANES64 > 4)):
-            for k in range(LANES64 // 2):
-                b[2 * k] = zip_low_f64(a[k], a[k + LANES64 // 2])
-                b[2 * k + 1] = zip_high_f64(a[k], a[k + LANES64 // 2])
-            for k in range(LANES64):
-                a[k] = b[k]
-        for k in range(LANES64):
-            (<f64v*>(out + k * pitch))[0] = a[k]
+        store_transposed(a, out, pitch)
     else:
         for k in range(16):
             c[k] = (<const i8x16*>(square + k * step))[0]
@@ -93,6 +119,11 @@ cdef bint copy_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ss
         count = min(side, n_columns - j * side)
         if n_rows < BLOCK or count < side:
             memset(runs, 0, side * BLOCK * sizeof(cell))
+        elif cell is double:
+            if table.indptr == NULL and (
+                    turn_block(table, row, column + j * side, out + j * side, pitch, <const double*>NULL)
+                    or turn_block(table, row, column + j * side, out + j * side, pitch, <const float*>NULL)):
+                continue
         if table.columns == NULL and table.indptr == NULL:
             other |= copy_runs(&source, source.data + row * source.stride + j * side * table.column_stride,
                                table.column_stride, source.stride, count, n_rows, &runs[0], BLOCK)
@@ -142,6 +173,32 @@ cdef inline bint plain_floats(const Column* source) noexcept nogil:
 
 cdef inline bint reads_as(const Column* source, Py_ssize_t stride, const real* _kind) noexcept nogil:
     return stride == sizeof(real) and (plain_floats(source) if real is float else plain_doubles(source))
+
+
+cdef inline bint reads_as_floats(const Table* table) noexcept nogil:
+    return by_rows(table) and fits_float32(table.first.dtype)
+
+
+cdef const real* view_rows(const Table* table, Py_ssize_t row, Py_ssize_t every, Py_ssize_t count, Py_ssize_t column,
+                           Py_ssize_t n_columns, real* spare, Py_ssize_t* step) noexcept nogil:
+    """Some rows, `every` apart, where they are or converted. `step` gets the distance from one to the next."""
+    cdef Column source = column_of(table, column)
+    cdef Py_ssize_t j
+    step[0] = n_columns
+    if table.columns != NULL:
+        for j in range(n_columns):
+            source = column_of(table, column + j)
+            copy_runs(&source, source.data + row * source.stride, every * source.stride, 0, count, 1, spare + j,
+                      n_columns)
+    elif reads_as(&source, table.column_stride, spare):
+        step[0] = every * source.stride // <int>sizeof(real)
+        return <const real*>(source.data + row * source.stride)
+    elif every * source.stride == n_columns * table.column_stride:
+        copy_runs(&source, source.data + row * source.stride, 0, table.column_stride, 1, count * n_columns, spare, 0)
+    else:
+        copy_runs(&source, source.data + row * source.stride, every * source.stride, table.column_stride, count,
+                  n_columns, spare, n_columns)
+    return spare
 
 
 cdef inline bint in_place(const Table* table, Py_ssize_t n_rows) noexcept nogil:
