@@ -78,9 +78,12 @@ def test_bootstrap(race, rng, table):
 def test_chaining_bound(race, table):
     name, values, matrix = table
     size = 100 if matrix.shape[1] > 5000 else None
-    rivals = rival(
-        matrix, lambda: reference.level_sum(reference.farthest_first_by_products(matrix, size, gram=not size)[1])
-    )
+
+    def two_of_the_bounds():
+        radii = reference.farthest_first_by_products(matrix, size, gram=not size)[1]
+        return reference.level_sum(radii), reference.massart(matrix)
+
+    rivals = rival(matrix, two_of_the_bounds)
     race(f"chaining_bound, {name}", lambda: sp.chaining_bound(values, max_centers=size, workers=1), rivals)
 
 

@@ -8,16 +8,32 @@ cdef struct Bits:
     int64_t* nearest            # per column, the count to its nearest centre
 
 
-cdef inline int64_t count_differences(const u64v* a, const u64v* b, Py_ssize_t n_vectors) noexcept nogil:
-    cdef u64v counts, total = splat_u64(0)
-    cdef Py_ssize_t k, start = 0
-    while start < n_vectors:
-        counts = splat_u64(0)
-        for k in range(start, min(start + 31, n_vectors)):      # 31 counts of 8 fit a byte
-            counts += count_bits(a[k] ^ b[k])
-        total += total_counts(counts)
+cdef inline int64_t nearest_of_four(const Bits* bits, const int64_t* order, Py_ssize_t column,
+                                    const Py_ssize_t* slots) noexcept nogil:
+    """The least of BATCH times the count of differences, plus the slot."""
+    cdef const u64v* own = bits.packed + column * bits.n_vectors
+    cdef const u64v* others[4]
+    cdef u64v[4] counts
+    cdef int64_t[4] totals
+    cdef u64v joined
+    cdef uint64_t fields
+    cdef Py_ssize_t j, k, start = 0
+    for j in range(4):
+        others[j], totals[j] = bits.packed + order[slots[j]] * bits.n_vectors, slots[j]
+    while start < bits.n_vectors:
+        for j in range(4):
+            counts[j] = splat_u64(0)
+        for k in range(start, min(start + 31, bits.n_vectors)):     # 31 counts of 8 fit a byte, and their sum 16 bits
+            for j in range(4):
+                counts[j] += count_bits(own[k] ^ others[j][k])
+        joined = splat_u64(0)
+        for j in range(4):
+            joined |= total_counts(counts[j]) << (16 * j)
+        fields = sum_u64(joined)
+        for j in range(4):
+            totals[j] += (fields >> (16 * j) & 0xFFFF) * BATCH
         start += 31
-    return sum_u64(total)
+    return min(totals[0], totals[1], totals[2], totals[3])
 
 
 cdef int pack_bits(void* job, Py_ssize_t task, int worker) noexcept nogil:
@@ -67,29 +83,31 @@ cdef int make_bits(Space* space, Arena* arena) noexcept nogil:
 
 
 cdef void update_bits(Space* space, const int64_t* columns, Py_ssize_t count) noexcept nogil:
+    """One minimum finds a count and its slot, as in `nearest_of_four`."""
     cdef Bits bits = space.bits[0]
-    cdef const int64_t* order = space.net.order
-    cdef Py_ssize_t k, column, rank, best_rank
-    cdef int64_t best, found, apart
+    cdef const int64_t* order = space.net.order + space.flushed
+    cdef Py_ssize_t k, column, slot, n_waiting, size = space.net.n_centers - space.flushed
+    cdef Py_ssize_t[4] waiting
+    cdef int64_t found
     cdef uint64_t[BATCH] centres
-    for rank in range(space.flushed, space.net.n_centers if space.n <= 64 else 0):
-        centres[rank - space.flushed] = bits.short_columns[order[rank]]
+    cdef int64_t[BATCH] ones
+    for slot in range(size):
+        centres[slot], ones[slot] = bits.short_columns[order[slot]] if space.n <= 64 else 0, bits.ones[order[slot]]
     for k in range(count):
-        column, best_rank = columns[k], -1
-        best = bits.nearest[column]
-        if space.n <= 64:
-            found = best << 32      # the count, then the rank, so that one minimum finds both
-            for rank in range(space.seen[column], space.net.n_centers):
-                apart = bit_count(bits.short_columns[column] ^ centres[rank - space.flushed])
-                found = min(found, apart << 32 | rank)
-            if found >> 32 < best:
-                best, best_rank = found >> 32, found & 0xFFFFFFFFLL
-        for rank in range(space.seen[column], space.net.n_centers if space.n > 64 else 0):
-            if llabs(bits.ones[column] - bits.ones[order[rank]]) < best:
-                found = count_differences(bits.packed + column * bits.n_vectors,
-                                          bits.packed + order[rank] * bits.n_vectors, bits.n_vectors)
-                if found < best:
-                    best, best_rank = found, rank
-        if best_rank >= 0:
-            bits.nearest[column] = best
-            meet(space, column, best_rank, sqrt(<double>best / space.n))
+        column, n_waiting = columns[k], 0
+        found = bits.nearest[column] * BATCH
+        for slot in range(space.seen[column] - space.flushed, size if space.n <= 64 else 0):
+            found = min(found, bit_count(bits.short_columns[column] ^ centres[slot]) * <int64_t>BATCH + slot)
+        for slot in range(space.seen[column] - space.flushed, size if space.n > 64 else 0):
+            if llabs(bits.ones[column] - ones[slot]) * BATCH < found:
+                waiting[n_waiting] = slot
+                n_waiting += 1
+                if n_waiting == 4:
+                    found, n_waiting = min(found, nearest_of_four(&bits, order, column, waiting)), 0
+        if n_waiting:
+            for slot in range(n_waiting, 4):
+                waiting[slot] = waiting[0]
+            found = min(found, nearest_of_four(&bits, order, column, waiting))
+        if found // BATCH < bits.nearest[column]:
+            bits.nearest[column] = found // BATCH
+            meet(space, column, space.flushed + found % BATCH, sqrt(<double>bits.nearest[column] / space.n))

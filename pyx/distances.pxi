@@ -8,7 +8,7 @@ cdef enum:
     FEW_COLUMNS = 96
 
 cdef enum Metric:
-    ALL_PAIRS, SKETCHED, BITS, SPARSE_ROWS
+    ALL_PAIRS, SKETCHED, SHORT, BITS, SPARSE_ROWS
 
 
 cdef struct Space:
@@ -26,6 +26,8 @@ cdef struct Space:
     double* copy                # contiguous columns, or NULL; likewise the next
     float* narrow_copy
     double* pairs               # ALL_PAIRS
+    double* batch               # SHORT: the centres of the batch, a row to every BATCH entries
+    double* at_least            # SKETCHED: per column, 0 if its distance is exact, and otherwise a lower bound
     Sketches* sketches
     Bits* bits
     SparseRows* rows
@@ -114,6 +116,15 @@ cdef double exact_distance(const Space* space, Py_ssize_t first, Py_ssize_t seco
         if ordinary(total):
             return sqrt(total / space.n)
     return safe.size * sqrt(safe.sum / space.n)
+
+
+cdef inline bint make_exact(Space* space, Py_ssize_t column) noexcept nogil:
+    """Until it is needed, a distance may be only an upper bound. The nearest centre is right all the same."""
+    if space.at_least == NULL or space.at_least[column] == 0:
+        return False
+    space.net.distance[column] = exact_distance(space, column, space.net.order[space.rank[column]])
+    space.at_least[column] = 0
+    return True
 
 
 cdef int measure_all_pairs(Space* space, Arena* arena) noexcept nogil:

@@ -17,7 +17,7 @@ cdef inline void add_products(const factor** left, const factor** right, Py_ssiz
             real[at], whole[at] = splat_f64(0), <i32v>splat_u32(0)
         for k in range(start, stop):
             if upcoming != NULL:
-                prefetch(upcoming + k)
+                prefetch_far(upcoming + k)
             for i in range(<int>sizeof(height)):
                 for j in range(across):
                     at = i * across + j
@@ -26,11 +26,11 @@ cdef inline void add_products(const factor** left, const factor** right, Py_ssiz
                     else:
                         whole[at] = add_pair_products(whole[at], left[i][k], right[part * across + j][k])
         for i in range(<int>sizeof(height)):
-            for j in range(across):
-                if factor is f64v:
+            if factor is f64v:
+                for j in range(across):
                     out[pitch * i + part * across + j] += sum_f64(real[i * across + j])
-                else:
-                    out[pitch * i + part * across + j] += sum_i32(whole[i * across + j])
+            else:
+                add_sums_i32(&out[pitch * i + part * across], &whole[i * across], across)
 
 
 cdef double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:

@@ -200,3 +200,15 @@ cdef bint copy_runs(const Column* source, const char* data, Py_ssize_t outer, Py
             usual.dtype = make_usual(source, data + i * outer + j * PANEL * inner, inner, count, run)
             other |= copy_runs(&usual, <char*>run, 0, ITEMSIZE[usual.dtype], 1, count, out + i * pitch + j * PANEL, 0)
     return other
+
+
+cdef inline bint plain_doubles(const Column* source) noexcept nogil:
+    return source.dtype == FLOAT64 and not source.swapped and (<size_t>source.data | source.stride) % 8 == 0
+
+
+cdef inline bint plain_floats(const Column* source) noexcept nogil:
+    return source.dtype == FLOAT32 and not source.swapped and (<size_t>source.data | source.stride) % 4 == 0
+
+
+cdef inline bint reads_as(const Column* source, Py_ssize_t stride, const real* _kind) noexcept nogil:
+    return stride == sizeof(real) and (plain_floats(source) if real is float else plain_doubles(source))

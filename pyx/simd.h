@@ -38,6 +38,7 @@ typedef __int128 int128;
 
 #define PRIMITIVE static inline __attribute__((always_inline))
 #define prefetch(address) __builtin_prefetch(address)
+#define prefetch_far(address) __builtin_prefetch(address, 0, 2) /* not into the nearest cache */
 #define aligned64(address) ((char *)(((uintptr_t)(address) + 63) & ~(uintptr_t)63))
 #define bit_count(bits) __builtin_popcountll(bits)
 #define swap_bytes(word) __builtin_bswap64(word)
@@ -280,13 +281,22 @@ PRIMITIVE u64v sum_bytes(u64v x) {
 
 PRIMITIVE u64v total_counts(u64v x) { return COUNTS_BITS ? x : sum_bytes(x); }
 
-PRIMITIVE int32_t sum_i32(i32v x) {
-#if VECTOR == 64
-    return _mm512_reduce_add_epi32((__m512i)x);
+/* out[j] gains the sum of the lanes of x[j], taken in float32 with at most five roundings. */
+PRIMITIVE void add_sums_i32(double *out, const i32v *x, int count) {
+#if VECTOR == 64 /* where the count is 4 */
+    __m512 a = int_to_f32(x[0]), b = int_to_f32(x[1]), c = int_to_f32(x[2]), d = int_to_f32(x[3]);
+    a = _mm512_unpacklo_ps(a, b) + _mm512_unpackhi_ps(a, b);
+    c = _mm512_unpacklo_ps(c, d) + _mm512_unpackhi_ps(c, d);
+    a = _mm512_shuffle_ps(a, c, 0x44) + _mm512_shuffle_ps(a, c, 0xEE);
+    __m256 half = _mm512_castps512_ps256(a) + _mm512_extractf32x8_ps(a, 1);
+    __m128 four = _mm256_castps256_ps128(half) + _mm256_extractf128_ps(half, 1);
+    _mm256_storeu_pd(out, _mm256_loadu_pd(out) + _mm256_cvtps_pd(four));
 #else
-    int32_t total = 0;
-    for (int k = 0; k < LANES32; k++) total += x[k];
-    return total;
+    for (int j = 0; j < count; j++) {
+        f32v lanes = int_to_f32(x[j]);
+        f32h half = ((f32h *)&lanes)[0] + ((f32h *)&lanes)[1];
+        out[j] += VECTOR == 32 ? (half[0] + half[2 % LANES64]) + (half[1] + half[3 % LANES64]) : half[0] + half[1];
+    }
 #endif
 }
 

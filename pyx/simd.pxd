@@ -18,6 +18,7 @@ cdef extern from "simd.h" nogil:
     ctypedef long long int128
 
     void prefetch(const void*)
+    void prefetch_far(const void*)
     char* aligned64(void*)
     f64v splat_f64(double)
     f32v splat_f32(float)
@@ -54,7 +55,7 @@ cdef extern from "simd.h" nogil:
     i32v add_pair_products(i32v, i16v, i16v)
     u64v count_bits(u64v)
     u64v total_counts(u64v)
-    int32_t sum_i32(i32v)
+    void add_sums_i32(double* out, const i32v*, int count)
     double sum_eight(const f64v*)
     int64_t sum_u64(u64v)
     double sum_f64(f64v)

@@ -1,5 +1,13 @@
 # Finding a column's nearest centre in the batch, by way of the sketches.
 
+cdef enum:
+    MANY_CENTRES = 12       # enough to wait for five more columns
+
+
+# Of twice a product, over the two squared lengths: five roundings to float32, and a margin.
+cdef double PRODUCT_ERROR = 3.1e-7
+
+
 cdef void sketch_centre(Space* space, Py_ssize_t rank) noexcept nogil:
     cdef Sketches* sketches = space.sketches
     cdef const Sketch* sketch = sketches.of + space.net.order[rank]
@@ -79,17 +87,20 @@ cdef void tighten(const Space* space, Query* queries, const int64_t* upcoming, P
         for j in range(count):
             products[slots[j]] = found[i * BATCH + j]
         for j in range(BATCH // LANES64):
-            square = ((<const f64v*>sketches.batch_square)[j] + splat_f64(sketch.square)) * splat_f64(1 - 1e-14) - (
+            square = ((<const f64v*>sketches.batch_square)[j] + splat_f64(sketch.square)) * splat_f64(1 - PRODUCT_ERROR) - (
                 (<const f64v*>sketches.batch_unit)[j] * splat_f64(2 * sketch.unit) * (<f64v*>products)[j])
             (<f64v*>queries[i].lengths)[j] = max_f64(
                 sqrt_f64(square) - (<const f64v*>sketches.batch_error)[j] - splat_f64(sketch.error),
                 (<f64v*>queries[i].lengths)[j])
 
 
-cdef void measure_wanted(Space* space, Query* query) noexcept nogil:
-    """Measure the centre with the least bound, until no other can be nearest."""
+cdef void measure_wanted(Space* space, Query* query, bint tightened) noexcept nogil:
+    """Take the centre with the least bound, until no other can be nearest. Only close calls are measured."""
+    cdef const Sketches* sketches = space.sketches
+    cdef const Sketch* sketch = sketches.of + query.column
     cdef uint64_t rest, wanted = query.wanted
-    cdef Py_ssize_t v, slot, best
+    cdef Py_ssize_t v, slot, best, column = query.column
+    cdef double low, high, errors, apart
     cdef f64v reach
     while True:
         reach = splat_f64(space.net.distance[query.column] * space.sketches.to_length + 1e-300)
@@ -102,9 +113,20 @@ cdef void measure_wanted(Space* space, Query* query) noexcept nogil:
             slot, rest = lowest_bit(rest), rest & (rest - 1)
             if query.lengths[slot] < query.lengths[best]:
                 best = slot
+        low = query.lengths[best] / sketches.to_length
+        # The rounded columns are at most `apart` apart, give or take the error of their product.
+        errors = sketch.error + sketches.batch_error[best]
+        apart = query.lengths[best] + errors
+        high = (sqrt(apart * apart + 2 * PRODUCT_ERROR * (sketch.square + sketches.batch_square[best])) + errors) * (
+            (1 + 3e-5) / sketches.to_length)
+        if tightened and low > 1e-290 and high < (space.at_least[column] or space.net.distance[column]):
+            space.net.distance[column], space.at_least[column], space.rank[column] = high, low, space.flushed + best
+        elif make_exact(space, column):
+            continue
+        else:
+            meet(space, column, space.flushed + best,
+                 exact_distance(space, column, space.net.order[space.flushed + best]))
         wanted &= ~(1ULL << best)
-        meet(space, query.column, space.flushed + best,
-             exact_distance(space, query.column, space.net.order[space.flushed + best]))
 
 
 cdef void update_sketched(Space* space, const int64_t* columns, Py_ssize_t count) noexcept nogil:
@@ -112,22 +134,22 @@ cdef void update_sketched(Space* space, const int64_t* columns, Py_ssize_t count
     cdef Six six
     cdef Query* query
     cdef float[BATCH] squares
-    cdef Py_ssize_t k, i, slot, waiting = 0
-    cdef float drift, length
+    cdef Py_ssize_t k, i, v, waiting = 0
+    cdef f64v drift
     memset(&six, 0, sizeof(six))
     for k in range(count):
         query = &queue[waiting]
         query.column, query.wanted = columns[k], project(space, columns[k], squares)
         if not query.wanted:
             continue
-        drift = <float>space.sketches.of[columns[k]].drift
-        for slot in range(BATCH):
-            length = sqrtf(squares[slot]) - drift - space.sketches.batch_drift[slot]
-            query.lengths[slot] = length if length > 0 else 0
-        if bit_count(query.wanted) <= 2 or space.n <= space.sketches.n_directions:
-            measure_wanted(space, query)
+        drift = splat_f64(space.sketches.of[columns[k]].drift)
+        for v in range(BATCH // LANES64):
+            (<f64v*>query.lengths)[v] = max_f64(sqrt_f64(f32_to_f64(&squares[v * LANES64])) - drift
+                                                - f32_to_f64(&space.sketches.batch_drift[v * LANES64]), splat_f64(0))
+        if bit_count(query.wanted) <= 2 and space.n <= 512:
+            measure_wanted(space, query, False)
             continue
-        if bit_count(query.wanted) >= 12:
+        if bit_count(query.wanted) >= MANY_CENTRES:
             waiting += 1
         else:
             settle(space, query, NULL, 0, <int8_t>0)
@@ -143,4 +165,4 @@ cdef void settle(Space* space, Query* queries, const int64_t* upcoming, Py_ssize
     cdef Py_ssize_t i
     tighten(space, queries, upcoming, n_upcoming, tag)
     for i in range(<int>sizeof(height)):
-        measure_wanted(space, queries + i)
+        measure_wanted(space, queries + i, True)

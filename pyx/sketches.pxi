@@ -23,7 +23,7 @@ cdef struct Sketches:
     double* basis
     double gain, to_length      # the second turns a distance into a length
     Py_ssize_t n_directions, width
-    double* spare               # per worker: `width` columns, and four more
+    double* spare               # per worker: `width` columns
     float[MAX_DIRECTIONS * BATCH] batch_places
     float[BATCH] batch_drift
     double[BATCH] batch_unit, batch_square, batch_error
@@ -78,25 +78,31 @@ cdef int find_basis(Space* space) noexcept nogil:
         if stopped(space.team, 0, 0):
             return STOPPED
         novel += after > 0.5 * before
-        if k == 7 and novel == 8 and space.n > 4 * MAX_DIRECTIONS:     # no low dimension to find
+        if k == 7 and novel == 8:       # no low dimension to find
             sketches.n_directions = 4
             break
     return OK
 
 
 cdef bint round_column(const double* centred, Py_ssize_t pitch, int16_t* out, Sketch* sketch) noexcept nogil:
-    """No stretch of the rounded column is longer than 32,767, so no int32 sum of products overflows.
+    """What an int32 lane meets of a stretch is never longer than 32,767, so no sum of products overflows.
 
     False if the column is too large, or not finite.
     """
-    cdef Py_ssize_t k, i
-    cdef double part, total = 0, longest = 1e-200
-    cdef f64v scaled, shifted, whole, magic = splat_f64(6755399441055744.0)     # 1.5 * 2^52
+    cdef Py_ssize_t k, i, start
+    cdef double total = 0, longest = 1e-200
+    cdef f64v x, scaled, shifted, whole, magic = splat_f64(6755399441055744.0)      # 1.5 * 2^52
     cdef f64v[4] squares, errors
     cdef u64v packed
-    for k in range(ceil_div(pitch, STRETCH)):
-        part = dot(centred + k * STRETCH, centred + k * STRETCH, min(STRETCH, pitch - k * STRETCH))
-        total, longest = total + part, max(longest, part)
+    for start in range(ceil_div(pitch, STRETCH)):
+        for k in range(4):
+            squares[k] = splat_f64(0)
+        for i in range(start * STRETCH // LANES16, min(pitch, (start + 1) * STRETCH) // LANES16):
+            for k in range(4):
+                x = (<const f64v*>centred)[4 * i + k]
+                squares[k] = rough_fma_f64(squares[k], x, x)
+        total += sum_f64(squares[0] + squares[1] + squares[2] + squares[3])
+        longest = max(longest, largest_f64(max_f64(squares[0] + squares[1], squares[2] + squares[3])))
     if not total < 1e30:
         memset(out, 0, 2 * pitch)
         sketch.drift = sketch.error = sketch.square = sketch.unit = NAN
@@ -121,38 +127,46 @@ cdef bint round_column(const double* centred, Py_ssize_t pitch, int16_t* out, Sk
     return True
 
 
+cdef void place_columns(const Space* space, const double* centred, Py_ssize_t count, Sketch* out) noexcept nogil:
+    """Project some columns, a few hundred rows at a time, so that each part of the basis serves them all."""
+    cdef const Sketches* sketches = space.sketches
+    cdef double[PACK_COLUMNS][MAX_DIRECTIONS] found
+    cdef const f64v* left[4]
+    cdef const f64v* right[4]
+    cdef Py_ssize_t start, i, j, k, n_vectors = space.pitch // LANES64, step = 512 // LANES64
+    memset(found, 0, round_up(count, 4) * sizeof(found[0]))
+    for start in range(ceil_div(n_vectors, step)):
+        for j in range(ceil_div(count, 4)):
+            for i in range(sketches.n_directions // 4):
+                for k in range(4):
+                    left[k] = <const f64v*>(centred + min(4 * j + k, count - 1) * space.pitch)
+                    right[k] = <const f64v*>(sketches.basis + (4 * i + k) * space.pitch)
+                add_products(&left[0], &right[0], start * step, min(n_vectors, (start + 1) * step),
+                             &found[4 * j][4 * i], MAX_DIRECTIONS, <const f64v*>NULL, <int32_t>0)
+    for j in range(count):
+        for k in range(sketches.n_directions):
+            out[j].place[k] = <float>found[j][k]
+
+
 cdef int sketch_columns(void* job, Py_ssize_t task, int worker) noexcept nogil:
     cdef Space* space = <Space*>job
     cdef Sketches* sketches = space.sketches
     cdef Py_ssize_t first = task * sketches.width, count = min(sketches.width, space.m - first), pitch = space.pitch
-    cdef double* centred = sketches.spare + worker * (sketches.width + 4) * pitch
-    cdef double* columns = space.copy + first * pitch if space.copy else centred + 4 * pitch
-    cdef const f64v* left[4]
-    cdef const f64v* right[4]
-    cdef double[16] found
-    cdef Py_ssize_t group, j, k, i, size
+    cdef double* centred = sketches.spare + worker * sketches.width * pitch
+    cdef double* columns = space.copy + first * pitch if space.copy else centred
+    cdef Py_ssize_t j, i
     read_columns(space.table, 0, space.n, first, count, columns, pitch)
-    for i in range(count * pitch if space.narrow_copy else 0):
-        space.narrow_copy[first * pitch + i] = <float>columns[i]
-    for group in range(ceil_div(count, 4)):
-        size = min(4, count - 4 * group)
-        for k in range(size):
-            j = 4 * group + k
-            centre_column(space, columns + j * pitch, centred + k * pitch)
-            if not round_column(centred + k * pitch, pitch, sketches.rounded + (first + j) * pitch,
-                                sketches.of + first + j):
-                for i in range(space.n):
-                    if not isfinite(columns[j * pitch + i]):
-                        return NOT_FINITE
-        for k in range(4):
-            left[k] = <f64v*>(centred + min(k, size - 1) * pitch)
-        for i in range(sketches.n_directions // 4):
-            for k in range(4):
-                right[k] = <f64v*>(sketches.basis + (4 * i + k) * pitch)
-            memset(found, 0, sizeof(found))
-            add_products(&left[0], &right[0], 0, pitch // LANES64, found, 4, <const f64v*>NULL, <int32_t>0)
-            for k in range(4 * size):
-                sketches.of[first + 4 * group + k // 4].place[4 * i + k % 4] = <float>found[k]
+    for j in range(count):
+        for i in range(space.n if space.narrow_copy else 0):
+            space.narrow_copy[(first + j) * pitch + i] = <float>columns[j * pitch + i]
+        centre_column(space, columns + j * pitch, centred + j * pitch)
+        if not round_column(centred + j * pitch, pitch, sketches.rounded + (first + j) * pitch,
+                            sketches.of + first + j):       # its place will rule nothing out, so the room is free
+            read_column(space.table, 0, space.n, first + j, centred + j * pitch)
+            for i in range(space.n):
+                if not isfinite(centred[j * pitch + i]):
+                    return NOT_FINITE
+    place_columns(space, centred, count, sketches.of + first)
     return STOPPED if stopped(space.team, worker, 0) else OK
 
 
@@ -164,18 +178,20 @@ cdef int make_sketches(Space* space, Arena* arena) noexcept nogil:
         return NO_MEMORY
     memset(sketches, 0, sizeof(Sketches))
     space.sketches = sketches
-    sketches.n_directions = round_up(min(MAX_DIRECTIONS, space.n, space.m // 32), 4)
+    sketches.n_directions = round_up(min(MAX_DIRECTIONS, space.m // 32), 4)
     sketches.width = PACK_COLUMNS if pitch <= 1024 else 16
+    space.at_least = <double*>take(arena, 8 * space.m)
     sketches.of = <Sketch*>take(arena, space.m * sizeof(Sketch))
     sketches.rounded = <int16_t*>take(arena, 2 * space.m * pitch)
     sketches.centre = <double*>take(arena, 8 * round_up(space.n, BLOCK))
     sketches.basis = <double*>take(arena, 8 * sketches.n_directions * pitch)
-    sketches.spare = <double*>take(arena, 8 * size * (sketches.width + 4) * pitch)
+    sketches.spare = <double*>take(arena, 8 * size * sketches.width * pitch)
     if reads_as_floats(space.table) and 4 * pitch * space.m <= MAX_COPY:
         space.narrow_copy = <float*>take(arena, 4 * pitch * space.m)
     elif by_rows(space.table) and 8 * pitch * space.m <= MAX_COPY:
         space.copy = <double*>take(arena, 8 * pitch * round_up(space.m, 16))
     if arena.failed:
         return NO_MEMORY
+    memset(space.at_least, 0, 8 * space.m)
     find_centre(space.table, sketches.centre)
     return find_basis(space) or run(space.team, sketch_columns, space, ceil_div(space.m, sketches.width), size)

@@ -1,60 +1,5 @@
 # Reading a rectangle of any table, as float64 or as 0/1 bytes.
 
-cdef inline void store_transposed(f64v* rows, double* out, Py_ssize_t pitch) noexcept nogil:
-    cdef f64v[8] zipped
-    cdef int k, _round
-    for _round in range(1 + (LANES64 > 2) + (LANES64 > 4)):
-        for k in range(LANES64 // 2):
-            zipped[2 * k] = zip_low_f64(rows[k], rows[k + LANES64 // 2])
-            zipped[2 * k + 1] = zip_high_f64(rows[k], rows[k + LANES64 // 2])
-        for k in range(LANES64):
-            rows[k] = zipped[k]
-    for k in range(LANES64):
-        (<f64v*>(out + k * pitch))[0] = rows[k]
-
-
-cdef inline bint turn_block(const Table* table, Py_ssize_t row, Py_ssize_t column, double* out, Py_ssize_t pitch,
-                            const real* kind) noexcept nogil:
-    """Transpose a block of LANES64 columns from where they lie. False unless all are contiguous and of this `kind`."""
-    cdef const real* starts[8]
-    cdef f64v[8] rows
-    cdef Column source
-    cdef Py_ssize_t i, k
-    for k in range(LANES64):
-        source = column_of(table, column + k)
-        if not reads_as(&source, source.stride, kind):
-            return False
-        starts[k] = <const real*>source.data + row
-    for i in range(BLOCK // LANES64):
-        for k in range(LANES64):
-            prefetch(<const void*>(<size_t>(starts[k] + i * LANES64) + 2 * BLOCK * sizeof(real)))
-            rows[k] = as_doubles(starts[k] + i * LANES64)
-        store_transposed(rows, out + i * LANES64 * pitch, pitch)
-    return True
-
-
-cdef inline void transpose(const cell* square, Py_ssize_t step, cell* out, Py_ssize_t pitch) noexcept nogil:
-    """Transpose LANES64 x LANES64 doubles or 16 x 16 bytes, by rounds of interleaving."""
-    cdef f64v[8] a
-    cdef i8x16[16] c, d
-    cdef int k, _round
-    if cell is double:
-        for k in range(LANES64):
-            a[k] = (<const f64v*>(square + k * step))[0]
-        store_transposed(a, out, pitch)
-    else:
-        for k in range(16):
-            c[k] = (<const i8x16*>(square + k * step))[0]
-        for _round in range(4):
-            for k in range(8):
-                d[2 * k] = zip_low_i8(c[k], c[k + 8])
-                d[2 * k + 1] = zip_high_i8(c[k], c[k + 8])
-            for k in range(16):
-                c[k] = d[k]
-        for k in range(16):
-            (<i8x16*>(out + k * pitch))[0] = c[k]
-
-
 cdef inline Py_ssize_t first_entry(const Table* table, Py_ssize_t column, Py_ssize_t row) noexcept nogil:
     """Where a sparse column's entries at or after `row` start."""
     cdef Py_ssize_t middle, low = table.indptr[column], high = table.indptr[column + 1]
@@ -109,7 +54,7 @@ cdef bint copy_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ss
                     Py_ssize_t n_columns, cell* out, Py_ssize_t pitch) noexcept nogil:
     """Copy into BLOCK rows of `pitch` cells, a whole number of vectors. True if bytes cannot hold the entries."""
     cdef cell[16 * BLOCK] runs
-    cdef Py_ssize_t i, j, k, count, side = LANES64 if cell is double else 16
+    cdef Py_ssize_t j, k, count, side = LANES64 if cell is double else 16
     cdef Column source = column_of(table, column)
     cdef bint other = False
     if by_rows(table):
@@ -130,8 +75,7 @@ cdef bint copy_tile(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py_ss
         else:
             for k in range(count):
                 other |= read_column(table, row, n_rows, column + j * side + k, &runs[k * BLOCK])
-        for i in range(ceil_div(n_rows, side)):
-            transpose(&runs[i * side], BLOCK, out + (i * pitch + j) * side, pitch)
+        transpose_tile(&runs[0], BLOCK, side, n_rows, out + j * side, pitch)
     return other
 
 
@@ -144,7 +88,9 @@ cdef bint read_columns(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py
     """
     cdef cell[BLOCK * PANEL] spare
     cdef const cell* tile = spare
-    cdef Py_ssize_t block, count, i, j, step, side = LANES64 if cell is double else 16
+    cdef const float* narrow
+    cdef Column source = column_of(table, column)
+    cdef Py_ssize_t block, count, first, i, j, step, length = n_columns * table.column_stride
     if not by_rows(table):
         for j in range(n_columns):
             memset(out + j * pitch + n_rows, 0, (-n_rows & 15) * sizeof(cell))
@@ -152,27 +98,26 @@ cdef bint read_columns(const Table* table, Py_ssize_t row, Py_ssize_t n_rows, Py
                 return True
         return False
     for block in range(ceil_div(n_rows, BLOCK)):
-        count, step = min(BLOCK, n_rows - block * BLOCK), round_up(n_columns, side)
+        first, count = row + block * BLOCK, min(BLOCK, n_rows - block * BLOCK)
+        step = round_up(n_columns, LANES64 if cell is double else 16)
+        for i in range(BLOCK if 0 < length <= 256 and source.stride > 2 * length else 0):   # too far apart to stream
+            for j in range(ceil_div(length, 64) + 1):
+                prefetch(<const void*>(<size_t>source.data + (first + BLOCK + i) * source.stride + 64 * j))
         if cell is double:
-            tile = view_tile(table, row + block * BLOCK, count, column, n_columns, spare, &step, count % 16 != 0)
-        elif read_tile(table, row + block * BLOCK, count, column, n_columns, &spare[0], step):
+            if reads_as_floats(table) and count == BLOCK and step == n_columns:
+                narrow = view_rows(table, first, 1, BLOCK, column, n_columns, <float*>spare, &step)
+                transpose_tile(narrow, step, BLOCK, n_columns, out + block * BLOCK, pitch)
+                continue
+            tile = view_tile(table, first, count, column, n_columns, spare, &step, count % 16 != 0)
+        elif source.stride == length and n_columns < 64:        # short rows lie end to end, so they are read as one
+            step = n_columns
+            memset(&spare[count * step], 0, (BLOCK - count) * step + 16)
+            if copy_runs(&source, source.data + first * length, 0, table.column_stride, 1, count * step, &spare[0], 0):
+                return True
+        elif read_tile(table, first, count, column, n_columns, &spare[0], step):
             return True
-        for j in range(ceil_div(n_columns, side)):
-            for i in range(round_up(count, 16) // side):
-                transpose(tile + (i * step + j) * side, step, out + (j * pitch + i) * side + block * BLOCK, pitch)
+        transpose_tile(tile, step, round_up(count, 16), n_columns, out + block * BLOCK, pitch)
     return False
-
-
-cdef inline bint plain_doubles(const Column* source) noexcept nogil:
-    return source.dtype == FLOAT64 and not source.swapped and (<size_t>source.data | source.stride) % 8 == 0
-
-
-cdef inline bint plain_floats(const Column* source) noexcept nogil:
-    return source.dtype == FLOAT32 and not source.swapped and (<size_t>source.data | source.stride) % 4 == 0
-
-
-cdef inline bint reads_as(const Column* source, Py_ssize_t stride, const real* _kind) noexcept nogil:
-    return stride == sizeof(real) and (plain_floats(source) if real is float else plain_doubles(source))
 
 
 cdef inline bint reads_as_floats(const Table* table) noexcept nogil:

@@ -11,6 +11,8 @@ cdef void update(Space* space, const int64_t* columns, Py_ssize_t count) noexcep
     cdef Py_ssize_t k, rank
     if space.metric == SKETCHED:
         update_sketched(space, columns, count)
+    elif space.metric == SHORT:
+        update_short(space, columns, count)
     elif space.metric == BITS:
         update_bits(space, columns, count)
     elif space.metric == SPARSE_ROWS:
@@ -99,6 +101,8 @@ cdef void add_centre(Space* space, Py_ssize_t column) noexcept nogil:
     net.n_centers += 1
     if space.metric == SKETCHED:
         sketch_centre(space, rank)
+    elif space.metric == SHORT:
+        place_centre(space, rank)
     elif space.metric == SPARSE_ROWS:
         multiply_centre(space, column)
 
@@ -112,8 +116,40 @@ cdef int open_space(Space* space, Arena* arena) noexcept nogil:
     status = make_bits(space, arena)
     if status != DECLINED:
         return status
-    space.metric = ALL_PAIRS if space.m <= FEW_COLUMNS else SKETCHED
-    return measure_all_pairs(space, arena) if space.m <= FEW_COLUMNS else make_sketches(space, arena)
+    space.metric = ALL_PAIRS if space.m <= FEW_COLUMNS else SHORT if space.n <= SHORT_ROWS else SKETCHED
+    if space.metric == ALL_PAIRS:
+        return measure_all_pairs(space, arena)
+    return open_short(space, arena) if space.metric == SHORT else make_sketches(space, arena)
+
+
+cdef int measure_some(void* job, Py_ssize_t task, int worker) noexcept nogil:
+    cdef Space* space = <Space*>job
+    cdef Py_ssize_t k, size = update_size(space)
+    for k in range(task * size, min((task + 1) * size, space.n_open)):
+        make_exact(space, space.open[k])
+    return STOPPED * stopped(space.team, worker, 0)
+
+
+cdef bint refresh_leader(Space* space, Leaders* leaders) noexcept nogil:
+    """Bring the farthest column nearer to its true distance. False if it has that already.
+
+    Products are quicker for six columns at once, so other leaders that are far behind come along.
+    """
+    cdef int64_t[6] chosen
+    cdef int64_t top = leaders.heap[0], behind = space.net.n_centers - MANY_CENTRES
+    cdef Py_ssize_t place = 1, count = 1
+    chosen[0] = top
+    if space.seen[top] < space.net.n_centers and space.net.distance[top] > 0:
+        while space.metric == SKETCHED and space.seen[top] <= behind and place < min(leaders.size, 15) and count < 6:
+            chosen[count] = leaders.heap[place]
+            count += space.seen[chosen[count]] <= behind and space.net.distance[chosen[count]] > 0
+            place += 1
+        update(space, chosen, count)
+    elif not make_exact(space, top):
+        return False
+    for place in range(place - 1, -1, -1):
+        sift_down(space.net.distance, leaders.heap, leaders.size, place)
+    return True
 
 
 cdef void start_level(Space* space, int64_t level) noexcept nogil:
@@ -135,18 +171,18 @@ cdef int grow_net(Space* space, Leaders* leaders) noexcept nogil:
         stale = net.n_centers > space.flushed
         full = net.n_centers - space.flushed >= min(batch, 15 * space.flushed + 1)
         beaten = not forced and (leaders.size == 0 or net.distance[leaders.heap[0]] < leaders.bar)
-        if full or (stale and (beaten or net.n_centers == net.n_start)):
+        if full or (stale and (beaten or net.n_centers == net.n_start)) or (beaten and leaders.bar >= 0):
             status = flush(space, leaders)
             continue
         if not forced and leaders.size == 0:
             break
         column = net.start[net.n_centers] if forced else leaders.heap[0]
-        if space.seen[column] < net.n_centers and net.distance[column] > 0:
-            update(space, &column, 1)
-            if not forced:
-                sift_down(net.distance, leaders.heap, leaders.size, 0)
-                status = STOPPED * stopped(space.team, 0, 0)
-                continue
+        if forced:
+            update(space, &column, space.seen[column] < net.n_centers and net.distance[column] > 0)
+            make_exact(space, column)
+        elif refresh_leader(space, leaders):
+            status = STOPPED * stopped(space.team, 0, 0)
+            continue
         if not forced:
             if net.distance[column] <= net.radius:
                 break
@@ -163,6 +199,8 @@ cdef int grow_net(Space* space, Leaders* leaders) noexcept nogil:
         add_centre(space, column)
         status = status or STOPPED * stopped(space.team, 0, space.m - net.n_centers)
     status = status or flush(space, leaders)
+    if space.at_least != NULL and status == OK:
+        status = run(space.team, measure_some, space, ceil_div(space.n_open, update_size(space)), team_size(space.team))
     if net.link != NULL and status == OK:
         start_level(space, level + 1)
     return status

@@ -38,14 +38,15 @@ def assert_matches_twin(values, start=(0,), max_centers=None):
 
 
 @pytest.mark.parametrize(
-    ("shape", "max_centers"), [((133, 401), None), ((700, 40), None), ((4500, 130), 30), ((9, 2500), 300)]
+    ("shape", "max_centers"),
+    [((133, 401), None), ((700, 40), None), ((4500, 130), 30), ((9, 2500), 300), ((70, 2500), 90), ((600, 2200), 150)],
 )
 @pytest.mark.parametrize("kind", KINDS)
 def test_matches_twin(build, rng, kind, shape, max_centers):
     assert_matches_twin(KINDS[kind](rng, shape), max_centers=max_centers)
 
 
-@given(st.sampled_from(list(KINDS)), st.integers(1, 100), st.integers(1, 250), st.integers(1, 80), st.integers(0, 260))
+@given(st.sampled_from(list(KINDS)), st.integers(1, 260), st.integers(1, 250), st.integers(1, 80), st.integers(0, 260))
 def test_any_shape_start_and_stop(kind, n, m, n_start, more):
     rng = np.random.default_rng(n * m)
     assert_matches_twin(KINDS[kind](rng, (n, m)), rng.permutation(m)[:n_start].tolist(), n_start + more)
@@ -73,10 +74,10 @@ def test_same_bits_for_any_workers_and_build(rng, kind):
 
 
 @pytest.mark.parametrize("form", ["read-only", "csc"])
-@pytest.mark.parametrize("m", [20, 200])
+@pytest.mark.parametrize("shape", [(400, 20), (400, 200), (100, 200)])
 @pytest.mark.parametrize("factor", [2.0**-900, 2.0**-70, 2.0**70, 2.0**900])
-def test_extreme_scales(rng, m, factor, form):
-    values = rng.random((400, m)) * (rng.random((400, m)) < 0.05)
+def test_extreme_scales(rng, shape, factor, form):
+    values = rng.random(shape) * (rng.random(shape) < 0.05)
     plain, scaled = sp.farthest_first(values), sp.farthest_first(FORMS[form](values * factor))
     assert_array_equal(scaled.order, plain.order)
     assert_allclose(scaled.radii, plain.radii * factor, rtol=1e-12)
@@ -85,8 +86,9 @@ def test_extreme_scales(rng, m, factor, form):
     )
 
 
-def test_one_huge_column_hides_nothing(rng):
-    values = rng.random((50, 200))
+@pytest.mark.parametrize("n", [50, 600])
+def test_one_huge_column_hides_nothing(rng, n):
+    values = rng.random((n, 200))
     values[:, 123] *= 1e200
     assert_array_equal(
         np.delete(sp.farthest_first(values).order, 1), reference.farthest_first(values[:, np.r_[:123, 0, 124:200]])[0]

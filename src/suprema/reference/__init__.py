@@ -6,7 +6,7 @@ The twins check nothing, and import no kernel.
 from .bounds import best_set, paired_bounds, union_bounds
 from .classes import intervals, stumps, stumps_in_blocks
 from .martingales import coin_crossing, coin_walks, draws, simulate
-from .nets import farthest_first, farthest_first_by_products, level_sum, nested
+from .nets import farthest_first, farthest_first_by_products, level_sum, massart, nested
 from .sequences import betting_limit, closed_form_sequence
 from .streams import signs, stream
 from .sums import block_means, moments, rademacher, step_down
@@ -23,6 +23,7 @@ __all__ = [
     "farthest_first_by_products",
     "intervals",
     "level_sum",
+    "massart",
     "moments",
     "nested",
     "paired_bounds",

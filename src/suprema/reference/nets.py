@@ -50,6 +50,14 @@ def level_sum(radii: NDArray[np.float64]) -> float:
     return float(best[-1])
 
 
+def massart(values: Any) -> float:
+    """Massart's bound about the average column, from products."""
+    (n, m), dense = values.shape, isinstance(values, np.ndarray)
+    centre = values @ np.full(m, 1 / m, values.dtype)
+    squares = np.einsum("ij,ij->j", values, values) if dense else values.power(2).sum(0)
+    return float(np.sqrt(2 * np.log(m) * ((squares - 2 * (centre @ values)).max() + centre @ centre)) / n)
+
+
 def nested(values: NDArray[Any], labels: NDArray[Any], rates: Sequence[float]) -> float:
     """The nested bound on sqrt(n) times the average. `labels[l]` groups the columns at level l + 1."""
 

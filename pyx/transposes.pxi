@@ -1,0 +1,63 @@
+# Turning rows into columns, in registers.
+
+cdef inline void store_transposed(f64v* rows, double* out, Py_ssize_t pitch) noexcept nogil:
+    cdef f64v[8] zipped
+    cdef int k, _round
+    for _round in range(1 + (LANES64 > 2) + (LANES64 > 4)):
+        for k in range(LANES64 // 2):
+            zipped[2 * k] = zip_low_f64(rows[k], rows[k + LANES64 // 2])
+            zipped[2 * k + 1] = zip_high_f64(rows[k], rows[k + LANES64 // 2])
+        for k in range(LANES64):
+            rows[k] = zipped[k]
+    for k in range(LANES64):
+        (<f64v*>(out + k * pitch))[0] = rows[k]
+
+
+cdef inline bint turn_block(const Table* table, Py_ssize_t row, Py_ssize_t column, double* out, Py_ssize_t pitch,
+                            const real* kind) noexcept nogil:
+    """Transpose a block of LANES64 columns from where they lie. False unless all are contiguous and of this `kind`."""
+    cdef const real* starts[8]
+    cdef f64v[8] rows
+    cdef Column source
+    cdef Py_ssize_t i, k
+    for k in range(LANES64):
+        source = column_of(table, column + k)
+        if not reads_as(&source, source.stride, kind):
+            return False
+        starts[k] = <const real*>source.data + row
+    for i in range(BLOCK // LANES64):
+        for k in range(LANES64):
+            prefetch(<const void*>(<size_t>(starts[k] + i * LANES64) + 2 * BLOCK * sizeof(real)))
+            rows[k] = as_doubles(starts[k] + i * LANES64)
+        store_transposed(rows, out + i * LANES64 * pitch, pitch)
+    return True
+
+
+cdef inline void transpose(const converted* square, Py_ssize_t step, cell* out, Py_ssize_t pitch) noexcept nogil:
+    """Transpose LANES64 x LANES64 numbers or 16 x 16 bytes, by rounds of interleaving."""
+    cdef f64v[8] a
+    cdef i8x16[16] c, d
+    cdef int k, _round
+    if cell is double and converted is not int8_t:
+        for k in range(LANES64):
+            a[k] = as_doubles(square + k * step)
+        store_transposed(a, out, pitch)
+    else:
+        for k in range(16):
+            c[k] = (<const i8x16*>(square + k * step))[0]
+        for _round in range(4):
+            for k in range(8):
+                d[2 * k] = zip_low_i8(c[k], c[k + 8])
+                d[2 * k + 1] = zip_high_i8(c[k], c[k + 8])
+            for k in range(16):
+                c[k] = d[k]
+        for k in range(16):
+            (<i8x16*>(out + k * pitch))[0] = c[k]
+
+
+cdef inline void transpose_tile(const converted* tile, Py_ssize_t step, Py_ssize_t n_rows, Py_ssize_t n_columns,
+                                cell* out, Py_ssize_t pitch) noexcept nogil:
+    cdef Py_ssize_t i, j, side = LANES64 if cell is double else 16
+    for j in range(ceil_div(n_columns, side)):
+        for i in range(ceil_div(n_rows, side)):
+            transpose(tile + (i * step + j) * side, step, out + (j * pitch + i) * side, pitch)
