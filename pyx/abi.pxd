@@ -51,7 +51,7 @@ cdef struct Suprema:
     double* draws
     int64_t* argmax
     double* peaks               # or NULL: the largest sums, before division
-    double* sums                # or NULL: every sum, by draw and column
+    double* sums                # or NULL: every sum, by draw and column, in place of the suprema
     bint add                    # go on from `sums`; the rows must lie within one stage
 
 cdef enum:
@@ -136,6 +136,10 @@ cdef struct Tree:
     const int64_t* leaf     # per column, its node or -1
     const int64_t* offset   # of a node's products with itself and its ancestors; one extra entry ends the last
 
+cdef struct Mismatch:
+    double gap
+    Py_ssize_t row, column
+
 cdef enum Scan:
     STUMPS, INTERVALS, ABSOLUTE_INTERVALS
 
@@ -167,10 +171,12 @@ cdef struct Sequence:
 
 cdef struct Kernels:
     int (*find_formula)(const char* name) noexcept nogil
+    Py_ssize_t (*first_outside)(const double* values, Py_ssize_t count, double low, double high) noexcept nogil
     void (*evaluate)(int formula, const PerStep* arguments, int n_arguments, Py_ssize_t count,
                      double* out) noexcept nogil
     int (*scan_thresholds)(const uint32_t* order, Py_ssize_t n_features, Py_ssize_t n_rows, int mode,
                            const Signs*, double* draws, Team*) noexcept nogil
+    int (*asymmetry)(const Table*, double* diagonal, Mismatch* worst, Team*) noexcept nogil
     int (*block_means)(const Table*, Py_ssize_t n_blocks, double* out, Team*) noexcept nogil
     int (*spread)(const Table*, const double* baseline, const double* weights, double* out, Team*) noexcept nogil
     void (*standardise)(const Table*, const double* baseline, const int64_t* columns, Py_ssize_t count,

@@ -131,7 +131,7 @@ cdef int sum_binary(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexc
         else:
             look_from(bench.ahead, block + 1)
             for strip in range(n_strips):
-                add_strip(<i8v*>tile + strip, n_strips * VECTOR, words, pitch, NULL,
+                add_strip(<i8v*>tile + strip, n_strips * VECTOR, n_rows, words, pitch, NULL,
                           bench.counts + strip * pitch * VECTOR, bench.ahead)
         if ends_stage(bench, block):
             widen_counts(bench, n_columns, by_bits)

@@ -1,7 +1,7 @@
 # Signed sums and moments of a table. Callers check the input and allocate the output.
 from libc.stdint cimport uint32_t
 
-from abi cimport Signs, Suprema, Tally
+from abi cimport Mismatch, Signs, Suprema, Tally
 
 
 cdef inline Signs signs_of(source, Py_ssize_t first, Py_ssize_t count) except *:
@@ -61,6 +61,16 @@ def scan_thresholds(const uint32_t[:, ::1] order not None, int mode, source, dou
         status = kernels.scan_thresholds(&order[0, 0], order.shape[0], order.shape[1], mode, &signs, &draws[0],
                                          &crew.shared.team)
     crew.check(status)
+
+
+def asymmetry(Source values not None, double[::1] diagonal not None, Crew crew not None):
+    """The largest gap between an entry and its mirror, and its row and column."""
+    cdef Mismatch worst
+    cdef int status
+    with nogil:
+        status = kernels.asymmetry(&values.table, &diagonal[0], &worst, &crew.shared.team)
+    crew.check(status)
+    return worst.gap, worst.row, worst.column
 
 
 def block_means(Source values not None, double[:, ::1] out not None, Crew crew not None):

@@ -178,7 +178,12 @@ cdef void standardise(const Table* table, const double* baseline, const int64_t*
     cdef Py_ssize_t block, n_rows, start, end, first, step, i, c
     cdef bint direct = in_place(table, BLOCK)
     cdef const double* tile
+    cdef const double* entries
+    cdef double* row
     cdef double base
+    cdef bint consecutive = True
+    for c in range(count):
+        consecutive &= columns[c] == columns[0] + c
     for block in range(ceil_div(table.n_rows, BLOCK)):
         n_rows, start = min(BLOCK, table.n_rows - block * BLOCK), 0
         while start < count:
@@ -196,7 +201,11 @@ cdef void standardise(const Table* table, const double* baseline, const int64_t*
                     read_tile(table, block * BLOCK, n_rows, first, columns[end - 1] + 1 - first, &spare[0], step)
             for i in range(n_rows):
                 base = baseline[block * BLOCK + i] if baseline else 0
-                for c in range(start, end):
-                    out[(block * BLOCK + i) * count + c] = (
-                        tile[i * step + columns[c] - first] - base - means[c]) * factors[c]
+                row, entries = out + (block * BLOCK + i) * count, tile + i * step + columns[start] - first
+                if consecutive:
+                    for c in range(start, end):
+                        row[c] = (entries[c - start] - base - means[c]) * factors[c]
+                else:
+                    for c in range(start, end):
+                        row[c] = (entries[columns[c] - columns[start]] - base - means[c]) * factors[c]
             start = end

@@ -16,6 +16,7 @@ cdef struct Scales:
     double scale            # one over their difference
     double gain             # a power of two that keeps squares in range
     double one              # hidden from the compiler, so that the multipliers take some of the additions
+    bint paired
 
 
 # What goes with the entries of a cell, eight lanes to each. Whichever is not in use holds zeros.
@@ -32,13 +33,14 @@ cdef inline int sum_cell(const Scales* scales, const real* entries, Py_ssize_t s
     The shortest tag reads the weights, the next the baseline, and both are DECLINED at any bad entry. The longest
     reads both, skips NaN and applies the gain.
     """
-    cdef bint careful = sizeof(height) == 6, weighted = sizeof(height) != 4, paired = sizeof(height) != 1
+    cdef bint careful = sizeof(height) == 6, weighted = sizeof(height) != 4, paired = sizeof(height) != 1 and scales.paired
     cdef const f64v* baseline = <const f64v*>sides.baseline + v
     cdef const f64v* weights = <const f64v*>sides.weights + v
     cdef f64v zero = splat_f64(0), one = splat_f64(scales.one), minus = -one, x, pivot
     cdef f64v first = zero, second = zero, mixed = zero, present = splat_f64(0 if careful else count)
     cdef f64v high = splat_f64(scales.high + 0.0), from_low = splat_f64(0.0 - scales.low)
     cdef f64v least = high, most = -from_low
+    cdef bint from_zero = scales.low == 0
     cdef u64v outside = splat_u64(0)
     cdef Py_ssize_t i
     entries += v * LANES64
@@ -52,6 +54,8 @@ cdef inline int sum_cell(const Scales* scales, const real* entries, Py_ssize_t s
         x = as_doubles(entries + i * step)
         if careful:
             least, most = min_f64(x, least), max_f64(x, most)
+        elif from_zero:
+            outside |= <u64v>x | <u64v>rough_fma_f64(high, x, minus)
         else:
             outside |= <u64v>rough_fma_f64(from_low, x, one) | <u64v>rough_fma_f64(high, x, minus)
         if paired:
@@ -81,6 +85,8 @@ cdef inline int sum_cell(const Scales* scales, const real* entries, Py_ssize_t s
 
 
 cdef inline f64v add_entry(f64v total, const Scales* scales, const real* entries) noexcept nogil:
+    if scales.low == 0 and scales.gain == 1:
+        return rough_fma_f64(total, as_doubles(entries), splat_f64(scales.one))
     return rough_fma_f64(total, rough_fma_f64(as_doubles(entries), splat_f64(-scales.low), splat_f64(scales.one)),
                          splat_f64(scales.gain))
 

@@ -43,6 +43,11 @@ cdef inline Py_ssize_t round_up(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     return ceil_div(a, b) * b
 
 
+cdef inline int finite_unless(f64v poison) noexcept nogil:
+    """`poison` has the bits of every x - x."""
+    return OK if at_least_f64(poison, splat_f64(0)) == ALL_LANES else NOT_FINITE
+
+
 # Aligned blocks that are freed together. After a run of `take`, check `failed` once.
 cdef struct Arena:
     void* last

@@ -3,6 +3,7 @@
 cdef enum:
     BLOCK = 80      # most rows in a tile
     PANEL = 128     # most columns in a tile
+    RUNS_AHEAD = 16
 
 ctypedef fused stored:
     double
@@ -147,6 +148,8 @@ cdef inline bint convert(const stored* data, Py_ssize_t outer, Py_ssize_t inner,
     for i in range(n_outer):
         run = <const char*>data + i * outer
         if inner == sizeof(stored):
+            for j in range(ceil_div(n_inner * inner, 64) if n_outer > RUNS_AHEAD and n_inner <= PANEL else 0):
+                prefetch(<const void*>(<size_t>run + RUNS_AHEAD * outer + 64 * j))
             for j in range(n_inner):
                 memcpy(&value, run + j * sizeof(stored), sizeof(stored))
                 put(value, out + i * pitch + j, flag, &other, &fraction)

@@ -47,11 +47,12 @@ cdef void add_stage(double* total, double* carry, const double* stage, Py_ssize_
         add_compensated(total + k, carry + k, stage[k])
 
 
-cdef void exchange_sums(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns, bint fetch) noexcept nogil:
+cdef int exchange_sums(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns, bint fetch) noexcept nogil:
     """Add the caller's sums to `part`, or store `part` in them."""
     cdef Py_ssize_t draw, j, whole = n_columns // LANES64, pitch = bench.draws.pitch
     cdef double* sums
     cdef f64v* part
+    cdef f64v poison = splat_f64(0)
     for draw in range(bench.draws.count):
         sums, part = bench.sums + draw * bench.table.n_columns + column, <f64v*>bench.part + draw
         for j in range(whole):
@@ -59,11 +60,14 @@ cdef void exchange_sums(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns, b
                 part[j * pitch] += (<f64v*>sums)[j]
             else:
                 (<f64v*>sums)[j] = part[j * pitch]
-        for j in range(n_columns % LANES64):
+                poison = <f64v>(<u64v>poison | <u64v>(part[j * pitch] - part[j * pitch]))
+        for j in range(whole * LANES64, n_columns):
             if fetch:
-                (<double*>(part + whole * pitch))[j] += sums[whole * LANES64 + j]
+                (<double*>(part + whole * pitch))[j % LANES64] += sums[j]
             else:
-                sums[whole * LANES64 + j] = (<double*>(part + whole * pitch))[j]
+                sums[j] = (<double*>(part + whole * pitch))[j % LANES64]
+                poison = <f64v>(<u64v>poison | <u64v>splat_f64(sums[j] - sums[j]))
+    return finite_unless(poison)
 
 
 cdef void start_part(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexcept nogil:
@@ -93,7 +97,7 @@ cdef inline void offer(Bench* bench, Py_ssize_t draw, Py_ssize_t column, double 
 
 
 cdef int offer_panel(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noexcept nogil:
-    """Offer each draw's largest sum in `part`."""
+    """Offer each draw's largest sum in `part`, or store them all if that is asked."""
     cdef Py_ssize_t draw, strip, j, pitch = bench.draws.pitch, n_strips = ceil_div(n_columns, LANES64)
     cdef f64v* part = <f64v*>bench.part
     cdef f64v x, top, poison = splat_f64(0)
@@ -101,7 +105,7 @@ cdef int offer_panel(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noex
     cdef double* last
     cdef unsigned hits
     if bench.sums != NULL:
-        exchange_sums(bench, column, n_columns, False)
+        return exchange_sums(bench, column, n_columns, False)
     for draw in range(bench.draws.count):
         last = <double*>(part + (n_strips - 1) * pitch + draw)
         for j in range(n_columns - (n_strips - 1) * LANES64, LANES64):
@@ -120,10 +124,7 @@ cdef int offer_panel(Bench* bench, Py_ssize_t column, Py_ssize_t n_columns) noex
             if hits:
                 offer(bench, draw, column + strip * LANES64 + lowest_bit(hits), largest)
                 break
-    for j in range(LANES64):
-        if (<double*>&poison)[j] != 0:
-            return NOT_FINITE
-    return OK
+    return finite_unless(poison)
 
 
 cdef int sum_dense(Bench* bench, const Table* table, Py_ssize_t column, Py_ssize_t n_columns,
@@ -149,7 +150,7 @@ cdef int sum_dense(Bench* bench, const Table* table, Py_ssize_t column, Py_ssize
         words = next_signs(&bench.reader)
         look_from(bench.ahead, block + 1)
         for strip in range(n_strips):
-            add_strip(<const f64v*>tile + strip, step * 8, words, pitch, NULL,
+            add_strip(<const f64v*>tile + strip, step * 8, n_rows, words, pitch, NULL,
                       bench.part + strip * pitch * LANES64, bench.ahead)
         if ends_stage(bench, block):
             close_stage(bench, block, n_strips * pitch * LANES64)

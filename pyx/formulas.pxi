@@ -57,3 +57,18 @@ cdef void evaluate(int formula, const PerStep* arguments, int n_arguments, Py_ss
         if size < ROOTS:
             memcpy(out + start, last, 8 * size)
         start += size
+
+
+cdef Py_ssize_t first_outside(const double* values, Py_ssize_t count, double low, double high) noexcept nogil:
+    """The place of the first argument that is NaN or outside a formula's range, or -1."""
+    cdef Py_ssize_t k, v = 0
+    cdef f64v x
+    while v < count // LANES64:
+        x = (<const f64v*>values)[v]
+        if at_least_f64(x, splat_f64(low)) & at_least_f64(splat_f64(high), x) != ALL_LANES:
+            break
+        v += 1
+    for k in range(v * LANES64, count):
+        if not low <= values[k] <= high:
+            return k
+    return -1

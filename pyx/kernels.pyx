@@ -44,6 +44,7 @@ include "sparse_distances.pxi"
 include "traversal.pxi"
 include "chaining.pxi"
 include "thresholds.pxi"
+include "symmetry.pxi"
 include "bootstrap.pxi"
 include "betting.pxi"
 include "sequences.pxi"
@@ -58,6 +59,7 @@ exported.traverse = traverse
 exported.path_products = path_products
 exported.level_sum = level_sum
 exported.scan_thresholds = scan_thresholds
+exported.asymmetry = asymmetry
 exported.block_means = block_means
 exported.pair_maxima = pair_maxima
 exported.observe = observe
@@ -67,5 +69,6 @@ exported.standardise = standardise
 exported.skip_signs = skip_signs
 exported.add_stage = add_stage
 exported.find_formula = find_formula
+exported.first_outside = first_outside
 exported.evaluate = evaluate
 capsule = PyCapsule_New(&exported, "suprema.kernels", NULL)

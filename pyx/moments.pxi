@@ -94,7 +94,8 @@ cdef int moments(const Table* table, const Tally* tally, Team* team) noexcept no
     job.table, job.tally, job.team = table, tally, team
     job.scales = Scales(tally.low, tally.high, -width if tally.baseline else tally.low,
                         width if tally.baseline else tally.high, (0.5 if tally.baseline else 1) / width,
-                        1 if 1e-10 < width < 1e100 else ldexp(1, -exponent), width / width)
+                        1 if 1e-10 < width < 1e100 else ldexp(1, -exponent), width / width,
+                        tally.baseline != NULL)
     if table.indptr != NULL:
         return sparse_moments(table, tally, &job.scales)
     job.n_cells, job.across = 1 if shallow else 8, shallow or (m >= 8 and by_rows(table))

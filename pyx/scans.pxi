@@ -5,17 +5,7 @@ from libc.string cimport memcpy
 
 def first_outside(const double[::1] values not None, double low, double high):
     """The place of the first value that is NaN or outside the range, or -1."""
-    cdef Py_ssize_t k, start = 0, stop
-    cdef double outside
-    while start < values.shape[0]:
-        stop, outside = min(start + 1024, values.shape[0]), 0
-        for k in range(start, stop):
-            outside = outside if (low <= values[k]) & (values[k] <= high) else 1
-        for k in range(start, stop if outside else 0):
-            if not low <= values[k] <= high:
-                return k
-        start = stop
-    return -1
+    return kernels[0].first_outside(&values[0], values.shape[0], low, high) if values.shape[0] else -1
 
 
 def group_equal(const double[::1] a not None, const double[::1] b not None, const double[::1] c not None,

@@ -102,7 +102,7 @@ cdef int estimate(Bench* bench, const Centre* centre, Py_ssize_t column, Py_ssiz
             else:
                 tile = view_tile(table, row, n_rows, first, width, bench.tile, &step, True)
                 quantise(tile, step, centre.rows + row, rounded, units, errors + 2 * strip, rounding)
-            add_strip(<i16v*>rounded, VECTOR, words, pitch, units, sums + 2 * strip * pitch, bench.ahead)
+            add_strip(<i16v*>rounded, VECTOR, n_rows, words, pitch, units, sums + 2 * strip * pitch, bench.ahead)
         if stopped(bench.team, bench.worker, n_rows * n_columns * bench.draws.count):
             return STOPPED
     return OK

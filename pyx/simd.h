@@ -119,6 +119,10 @@ PRIMITIVE i16v widen_i8(i8v x, int half) {
 #define WHERE(a, operator, code, b, yes, no) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, code), no, yes)
 #elif VECTOR == 32
 #define WHERE(a, operator, code, b, yes, no) _mm256_blendv_pd(no, yes, _mm256_cmp_pd(a, b, code))
+#elif defined(X86) /* GCC 12 can crash on the portable form */
+#define WHERE(a, operator, code, b, yes, no) (f64v)CHOOSE((u64v)X86_##code(a, b), yes, no)
+#define X86__CMP_LT_OQ _mm_cmplt_pd
+#define X86__CMP_EQ_OQ _mm_cmpeq_pd
 #else
 #define WHERE(a, operator, code, b, yes, no) (f64v)CHOOSE(a operator b, yes, no)
 #endif

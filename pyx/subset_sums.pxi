@@ -10,13 +10,13 @@ ctypedef fused lanes:
     f64v
 
 
-cdef inline void build_tables(const lanes* rows, Py_ssize_t pitch, lanes* tables) noexcept nogil:
+cdef inline void build_tables(const lanes* rows, Py_ssize_t pitch, Py_ssize_t n_groups, lanes* tables) noexcept nogil:
     """Rows are `pitch` bytes apart. Each sum runs left to right, as `signed_block` has it."""
     cdef lanes[GROUP] x
     cdef lanes[8] three
     cdef lanes four
     cdef Py_ssize_t group, k
-    for group in range(N_GROUPS):
+    for group in range(n_groups):
         for k in range(GROUP):
             x[k] = (<const lanes*>(<const char*>rows + (group * GROUP + k) * pitch))[0]
         three[0] = x[0] + x[1]
@@ -35,19 +35,20 @@ cdef inline void build_tables(const lanes* rows, Py_ssize_t pitch, lanes* tables
             tables[32 * group + k + 24] = four - x[4]
 
 
-cdef inline void add_entries(const lanes* tables, uint64_t low, uint64_t high, lanes* out) noexcept nogil:
-    """One draw's signed sum over the block."""
+cdef inline void add_entries(const lanes* tables, uint64_t low, uint64_t high, bint both, lanes* out) noexcept nogil:
+    """One draw's signed sum over the block, or unless `both` over its first half."""
     cdef const char* base = <const char*>tables
     cdef lanes total = (<const lanes*>(base + (low & 255) * LANES64))[0]
     cdef Py_ssize_t group
     for group in range(1, 8):
         total = total + (<const lanes*>(base + (low >> 8 * group & 255) * LANES64))[32 * group]
-    for group in range(8):
-        total = total + (<const lanes*>(base + (high >> 8 * group & 255) * LANES64))[32 * (8 + group)]
+    if both:
+        for group in range(8):
+            total = total + (<const lanes*>(base + (high >> 8 * group & 255) * LANES64))[32 * (8 + group)]
     out[0] = total
 
 
-cdef void add_strip(const lanes* rows, Py_ssize_t row_bytes, const uint8_t* words, Py_ssize_t pitch,
+cdef void add_strip(const lanes* rows, Py_ssize_t row_bytes, Py_ssize_t n_rows, const uint8_t* words, Py_ssize_t pitch,
                     const f32v* units, void* sums, Lookahead* ahead) noexcept nogil:
     """Add every draw's signed sum of a block, one vector wide, to `sums`.
 
@@ -59,13 +60,14 @@ cdef void add_strip(const lanes* rows, Py_ssize_t row_bytes, const uint8_t* word
     cdef lanes total
     cdef f32v low_unit, high_unit
     cdef Py_ssize_t batch, draw
-    build_tables(rows, row_bytes, tables)
+    cdef bint both = n_rows > BLOCK // 2
+    build_tables(rows, row_bytes, N_GROUPS if both else N_GROUPS // 2, tables)
     if lanes is i16v:
         low_unit, high_unit = units[0], units[1]
     for batch in range(pitch // 8):
         look_ahead(ahead)
         for draw in range(8 * batch, 8 * batch + 8):
-            add_entries(tables, low[draw], low[pitch + draw], &total)
+            add_entries(tables, low[draw], low[pitch + draw], both, &total)
             if lanes is f64v:
                 (<f64v*>sums)[draw] += total
             elif lanes is i8v:

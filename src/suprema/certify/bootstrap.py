@@ -113,10 +113,12 @@ class Bootstrap:
         """Slabs of the centred columns, over `unit` or their own lengths, so that the whole table is never copied."""
         columns = np.ascontiguousarray(columns)
         factors = 1 / self.spread.root[columns] if unit is None else np.full(len(columns), 1 / unit)
-        step = max(8, 2**22 // max(self.n, self.signs.count // 4))
+        step = max(8, 2**21 // max(self.n, self.signs.count // 4))
+        step -= step % 128 * (step > 128)  # whole panels
+        space = np.empty(self.n * min(step, len(columns)))  # each slab overwrites the last
         for start in range(0, len(columns), step):
             run = slice(start, start + step)
-            out = np.empty((self.n, len(columns[run])))
+            out = space[: self.n * len(columns[run])].reshape(self.n, -1)
             bindings.standardise(
                 self.table.source(), self.baseline, columns[run], self.spread.mean[columns[run]], factors[run], out
             )

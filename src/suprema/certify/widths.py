@@ -43,11 +43,14 @@ class Complexity:
         assert sums.g is not None
         n = table.shape[0]
         draws, _ = suprema(table, signs, False, schedule)
-        anchor, sign = signed_sums(np.column_stack([sums.g, np.ones(n)]), signs, schedule).mean(0) / n
-        average = float(np.mean(draws / (sums.high - sums.low)) - sums.low / (sums.high - sums.low) * sign)
-        spread = max(0, (sums.xx - 2 * sums.xg).max() + np.square(sums.g).sum()) / n + 1e-15
-        means = sums.x.max() / n, sums.y.max() / n
-        return cls(n, signs.count, average, average - sign / 2, average - anchor, spread, sums.variance.max(), means)
+        others, width = np.ones((n, 2)), sums.high - sums.low
+        others[:, 0] = sums.g
+        anchor, sign = (signed_sums(others, signs, schedule).sum(0) / (n * signs.count)).tolist()
+        average = float((draws / width).sum()) / signs.count - sums.low / width * sign
+        # The terms cancel for near-copies, and a square root follows, so rounding is kept under a floor.
+        spread = max(float((sums.xx - 2 * sums.xg).max() + np.square(sums.g).sum()) / n + 1e-15, 1e-10)
+        means, variance = (float(sums.x.max()) / n, float(sums.y.max()) / n), float(sums.variance.max())
+        return cls(n, signs.count, average, average - sign / 2, average - anchor, spread, variance, means)
 
     @classmethod
     def of_class(cls, functions: FunctionClass, signs: Signs, schedule: Schedule) -> "Complexity":

@@ -9,6 +9,8 @@ from .._engine import checks
 from .._engine.checks import Floats
 from .model import Batch, Model
 
+COARSE_GRID, FINE_GRID = (np.arange(1, size)[:, None] / size for size in (5, 512))
+
 
 @dataclass
 class Tilt:
@@ -21,37 +23,34 @@ class Tilt:
     @classmethod
     def best(cls, model: Model) -> "Tilt":
         """The tilt with the least `log_top`, which is a Chernoff bound on the crossing probability too."""
-        from scipy.optimize import minimize_scalar
-
         assert model.scale is not None
         assert model.levels is not None
         law, scales = model.increments, model.scale.ravel()
         atoms = 1 if model.atoms is None else len(model.atoms)
-        checks.result_fits("tilting", 32 * (model.n_steps + atoms * len(scales)), 'use method="plain"')
-        levels = np.broadcast_to(model.levels.ravel(), model.n_steps)
-        reach = model.running(scales) * min(law.upper, 1e100)
-        steps = np.flatnonzero(levels <= reach * (1 + 1e-9))
-        spread = math.sqrt(law.variance) * float(scales.max())
+        checks.result_fits("tilting", 128 * (model.n_steps + atoms * len(scales)), 'use method="plain"')
+        levels, reach = model.levels.ravel(), model.running(scales) * (min(law.upper, 1e100) * (1 + 1e-9))
+        steps, spread = (levels <= reach).nonzero()[0], math.sqrt(law.variance) * float(scales.max())
         if len(steps) == 0 or spread == 0 or levels.min() == -math.inf:
             return cls(0.0, np.zeros(model.n_steps), 0.0 if len(steps) else -math.inf)
-        if model.levels.size == 1:
-            steps = steps[-1:]  # the cumulants only grow
-        levels = levels[steps]
+        # Under one level the last step is the worst, since the cumulants only grow.
+        steps, levels = (steps[-1:], levels) if len(levels) == 1 else (steps, levels[steps])
 
-        def log_top(theta: float) -> float:
-            terms = law.log_mgf(theta * scales)
-            return float(np.max((np.cumsum(terms)[steps] if len(terms) > 1 else terms * (steps + 1)) - theta * levels))
+        def log_tops(thetas: Floats) -> Floats:
+            terms = law.log_mgf(thetas * scales)
+            cumulants = terms.cumsum(1)[:, steps] if len(scales) > 1 else terms * (steps + 1.0)
+            found: Floats = (cumulants - thetas * levels).max(1)
+            return found
 
-        # The objective is convex, and the search runs over asinh so as to cover every size of tilt.
-        unit = 1 / (spread * math.sqrt(model.n_steps))
-        found = minimize_scalar(
-            lambda x: log_top(unit * math.sinh(x)),
-            bounds=(0, math.asinh(40 * math.sqrt(model.n_steps))),
-            method="bounded",
-            options={"xatol": 1e-4},
-        )
-        theta = unit * math.sinh(found.x) if found.fun < 0 else 0.0
-        return cls(theta, model.running(law.log_mgf(theta * scales)), log_top(theta))
+        # The objective is convex, so a grid can close in on its least. It runs over asinh, to cover every size of tilt.
+        unit, start, length = 1 / (spread * math.sqrt(model.n_steps)), 0.0, math.asinh(40 * math.sqrt(model.n_steps))
+        grid = FINE_GRID if atoms * len(scales) + len(steps) <= 16 else COARSE_GRID
+        while length > 2e-4:
+            thetas = unit * np.sinh(start + length * grid)
+            found, length = log_tops(thetas), length / (len(grid) + 1)
+            k = int(found.argmin())
+            start, length = start + k * length, 2 * length
+        theta, log_top = (float(thetas[k, 0]), float(found[k])) if found[k] < 0 else (0.0, 0.0)
+        return cls(theta, model.running(law.log_mgf(theta * scales)), log_top)
 
     def weights(self, batch: Batch) -> Floats:
         """Those of the paths that crossed, over their greatest possible value."""
