@@ -22,8 +22,6 @@ cdef inline void add_fives(const real* rows, Py_ssize_t step, const double** fac
     cdef Py_ssize_t v, k, draw
     for v in range(<int>sizeof(bundle)):
         for k in range(GROUP):
-            if v * LANES64 * sizeof(real) % 64 == 0:
-                prefetch(<const void*>(<size_t>(rows + k * step + v * LANES64) + 2 * GROUP * step * sizeof(real)))
             x[v][k] = as_doubles(rows + k * step + v * LANES64)
     for draw in range(n_draws):
         for k in range(GROUP):
@@ -60,11 +58,18 @@ cdef void add_group(const real* rows, Py_ssize_t step, Py_ssize_t n_vectors, con
                     Py_ssize_t group, f64v* sums) noexcept nogil:
     cdef const double* factors[FEW_DRAWS]
     cdef Py_ssize_t v, draw, count = draws.count, fours = n_vectors // 4 if VECTOR == 64 else 0
+    cdef Py_ssize_t _line, pitch = step * <int>sizeof(real)
+    cdef Fetch fetch = fetch_runs(<const char*>rows, GROUP * pitch, sizeof(real), n_vectors * LANES64, pitch)
+    fetch.step = 64
     for draw in range(count):
         factors[draw] = &SIGN_FACTORS[sign_code(words, draws.pitch, draw, group)]
     for v in range(fours):
+        for _line in range(<int>(GROUP * sizeof(real) // 2)):
+            fetch_next(&fetch)
         add_fives(rows + 4 * v * LANES64, step, factors, count, sums + 4 * v * count, <int32_t>0)
     for v in range(4 * fours, n_vectors):
+        for _line in range(ceil_div(GROUP * LANES64 * sizeof(real), 64)):
+            fetch_next(&fetch)
         add_fives(rows + v * LANES64, step, factors, count, sums + v * count, <int8_t>0)
 
 
