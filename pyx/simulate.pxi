@@ -44,24 +44,33 @@ cdef void advance(const Simulation* job, Walkers* walkers, Py_ssize_t path, Py_s
             history[step + t + 1] = (<double*>draws)[t * n_lanes + lane] * (job.unit if job.unit else 1)
 
 
+cdef inline void store_lanes(double* out, f64v values, Py_ssize_t v, Py_ssize_t count) noexcept nogil:
+    """Store vector `v` of `count` numbers."""
+    if (v + 1) * LANES64 <= count:
+        (<f64v*>out)[v] = values
+    elif v * LANES64 < count:
+        memcpy(out + v * LANES64, &values, 8 * (count - v * LANES64))
+
+
 cdef int report(const Simulation* job, Walkers* walkers, Py_ssize_t path, int width) noexcept nogil:
     cdef const Paths* paths = job.paths
     cdef Py_ssize_t lane, count = min(width * LANES64, paths.count - path)
-    cdef double total, variance, unit = job.unit if job.unit else 1
-    cdef double fixed = job.fixed_squares, law_variance = job.process.variance
-    cdef bint bad = False
-    for lane in range(count):
-        total = (<double*>walkers.total)[lane] * unit
-        variance = ((<double*>walkers.squares)[lane] + fixed) * law_variance
-        bad |= (total - total) + (variance - variance) != 0
-        paths.total[path + lane], paths.variance[path + lane] = total, variance
-    for lane in range(count):
-        paths.maximum[path + lane] = (<double*>walkers.maximum)[lane] * unit
+    cdef double unit = job.unit if job.unit else 1
+    cdef f64v total, variance, poison = splat_f64(0)
+    cdef Py_ssize_t v
+    for v in range(width):
+        total = walkers.total[v] * splat_f64(unit)
+        variance = (walkers.squares[v] + splat_f64(job.fixed_squares)) * splat_f64(job.process.variance)
+        store_lanes(paths.total + path, total, v, count)
+        store_lanes(paths.variance + path, variance, v, count)
+        store_lanes(paths.maximum + path, walkers.maximum[v] * splat_f64(unit), v, count)
+        if paths.at_crossing:
+            store_lanes(paths.at_crossing + path, walkers.at_crossing[v] * splat_f64(unit), v, count)
+        poison = <f64v>(<u64v>poison | <u64v>where_less((<f64v*>COUNTING)[v], splat_f64(count),
+                                                        (total - total) + (variance - variance), splat_f64(0)))
     for lane in range(count):
         paths.crossed_at[path + lane] = <int64_t>(<double*>walkers.crossed_at)[lane]
-    for lane in range(count if paths.at_crossing else 0):
-        paths.at_crossing[path + lane] = (<double*>walkers.at_crossing)[lane] * unit
-    return NOT_FINITE if bad else OK
+    return finite_unless(poison)
 
 
 cdef int run_bundle(const Simulation* job, Py_ssize_t path, int worker, bundle tag) noexcept nogil:

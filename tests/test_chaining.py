@@ -73,3 +73,8 @@ def rich_classes(rng, n=1000):
 def test_tightness(rng):
     for values in rich_classes(rng).values():
         assert 1 < sp.chaining_bound(values).value / sp.rademacher(values, n_draws=20_000, rng=0).mean < 1.7
+
+
+def test_massart_matches_twin(rng):
+    values = rng.random((300, 150))
+    assert sp.chaining_bound(values).massart == pytest.approx(reference.massart(values), rel=1e-9)

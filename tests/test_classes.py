@@ -116,3 +116,19 @@ def test_an_incomplete_class_is_told_what_it_needs():
     del functions.n_samples
     with pytest.raises(TypeError, match="n_samples, support and supremum"):
         draws(functions)
+
+
+@pytest.mark.parametrize("form", ["read-only", "fortran", "pandas", "csr"])
+@pytest.mark.parametrize("n", [83, 240, 500])
+def test_kernel_is_linear_on_its_features(build, rng, n, form):
+    X = rng.normal(size=(n, 7))
+    gram, signs = X @ X.T, reference.signs(40, n, 3)
+    expected = np.linalg.norm(signs @ X, axis=1) / n
+    assert_allclose(sp.rademacher(Kernel(FORMS[form](gram)), n_draws=40, rng=3).draws, expected, rtol=1e-10)
+    assert_allclose(Kernel(FORMS[form](gram)).supremum(signs), expected, rtol=1e-10)
+    gram[n - 1, 2] += 0.1
+    with pytest.raises(ValueError, match=rf"between \(2, {n - 1}\) and its mirror"):
+        Kernel(FORMS[form](gram))
+    gram[n - 1, 2] = np.nan
+    with pytest.raises(ValueError, match=f"NaN.* row {n - 1}, column 2"):
+        Kernel(FORMS[form](gram))

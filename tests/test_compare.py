@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import suprema as sp
+from suprema import reference
 
 METHODS = ["auto", "bootstrap"]
 
@@ -138,3 +139,29 @@ def test_bad_baselines():
             sp.compare(values, baseline)
     with pytest.raises(ValueError, match="binary"):
         sp.compare([0.5, 1], [0, 1], support="binary")
+
+
+@pytest.mark.parametrize("two_valued", [False, True])
+def test_matches_twins(rng, two_valued):
+    common, high = rng.random((400, 1)), 1 if two_valued else 3
+    values = high * np.clip(common + 0.2 * rng.normal(size=(400, 90)) + np.linspace(-0.2, 0.2, 90), 0, 1)
+    values, baseline = (values > 0.5, common[:, 0] > 0.5) if two_valued else (values, high * common[:, 0])
+    found = sp.compare(values, baseline, support=(0, high))
+    lower, upper, pvalues = reference.paired_bounds(1.0 * values, 1.0 * baseline, 0.05, high, two_valued)
+    assert_allclose(found.pvalues, pvalues, rtol=1e-8)
+    # The twin has only the moment bound, which the ternary one improves on.
+    assert_allclose([found.lower, found.upper], [lower, upper], atol=0.03 if two_valued else 1e-9)
+    assert ((found.lower >= lower - 1e-9) & (found.upper <= upper + 1e-9)).all()
+    kept = sp.best_set(values, higher_is_better=True, support=(0, high)).indices
+    assert 1 < len(kept) < 90
+    assert_array_equal(kept, reference.best_set(1.0 * values, 0.05, high, two_valued))
+
+
+def test_equal_counts_share_their_limits(rng):
+    """There are more distinct counts here than the table that groups them has slots."""
+    rates = rng.random(9000)
+    right, baseline = rng.random((300, 9000)) < rates, rng.random(300) < 0.5
+    together = sp.compare(right, baseline, alpha=0.09)
+    for j in rng.integers(0, 9000, 40):
+        alone = sp.compare(right[:, j], baseline, alpha=0.09 / 9000)
+        assert_allclose([together.lower[j], together.upper[j]], np.r_[alone.lower, alone.upper], rtol=1e-12)

@@ -4,6 +4,7 @@ from helpers import all_signs, assert_rate_at_most
 from scipy import stats
 
 import suprema as sp
+from suprema import reference
 from suprema.inequalities import GammaExponentialMixture, LinearBoundary, NormalMixture, Stitched
 from suprema.martingales import Bernoulli, Discrete, Garch, Normal, Rademacher, Switching, Uniform
 
@@ -112,3 +113,9 @@ def test_every_promise_holds(law, scale, boundary):
 def test_no_promise_without_its_assumptions():
     assert sp.crossing_probability(Bernoulli(0.01), 99, Stitched(0.1), n_paths=9).inequality is None
     assert sp.crossing_probability(Normal(), 99, 5, scale=Garch(1, 0.1, 0.1), n_paths=9).inequality is None
+
+
+@pytest.mark.parametrize(("n_steps", "level"), [(1, 1), (10, 4), (501, 60)])
+def test_recursion_matches_twin(n_steps, level):
+    found = sp.crossing_probability(Rademacher(), n_steps, level, method="exact")
+    assert found.estimate == pytest.approx(reference.coin_crossing(n_steps, level), rel=1e-11)

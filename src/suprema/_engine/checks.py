@@ -110,6 +110,10 @@ def reals(name: str, value: Any, low: float = -math.inf, high: float = math.inf,
     return array
 
 
+def all_finite(array: Floats) -> bool:
+    return scalars.first_outside(array.ravel(), -sys.float_info.max, sys.float_info.max) < 0
+
+
 def result_fits(what: str, n_bytes: float, cure: str) -> None:
     if n_bytes > MAX_RESULT_BYTES:
         raise ValueError(

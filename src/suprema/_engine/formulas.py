@@ -12,17 +12,15 @@ from .checks import Floats
 def evaluate(name: str, *arguments: ArrayLike) -> Floats:
     """A compiled formula, with NumPy's broadcasting."""
     out = np.empty(np.broadcast(*arguments).shape)
-    scalars.evaluate(
-        name, [each if type(each) is float else _flat(each, out.shape) for each in arguments], out.reshape(-1)
-    )
+    shape, flat = out.shape, list(arguments)
+    for k, each in enumerate(arguments):
+        if type(each) is not float:
+            array = np.asarray(each, np.float64)
+            if array.shape != shape and array.size > 1:
+                array = np.broadcast_to(array, shape)
+            flat[k] = array.item() if array.size == 1 else array.ravel()
+    scalars.evaluate(name, flat, out.ravel())
     return out
-
-
-def _flat(argument: ArrayLike, shape: tuple[int, ...]) -> float | Floats:
-    array = np.asarray(argument, dtype=np.float64)
-    if array.size == 1:
-        return float(array.item())
-    return (array if array.shape == shape else np.broadcast_to(array, shape)).ravel()
 
 
 def binomial_upper(successes: Floats, n: Floats, u: float) -> Floats:

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from .._kernels import bindings
-from .checks import Floats, Integers
+from .checks import Floats, Integers, all_finite
 from .schedule import TASK_BYTES, Job, Schedule
 from .signs import Signs
 from .table import Table, as_table
@@ -19,7 +19,7 @@ STREAMED_FILE, BAND_BYTES = 2**28, 2**24
 SWEEP_DRAWS, SWEEP_SUMS = 1024, 2**20
 TALL = 2**17
 
-Suprema = tuple[Floats, Integers, Floats]  # the means, their columns, and the sums themselves
+Suprema = tuple[Floats, Integers, all_finite, Floats]  # the means, their columns, and the sums themselves
 
 
 def _seconds(table: Table, signs: Signs) -> float:
@@ -36,7 +36,7 @@ def _in_place(
     sums: Floats | None = None,
     add: bool = False,
     peaks: Floats | None = None,
-) -> tuple[Floats, Integers]:
+) -> tuple[Floats, Integers, all_finite]:
     found = np.empty(signs.count), np.empty(signs.count, dtype=np.int64)
     bindings.rademacher(table.source(), signs.source(), absolute, *found, peaks, sums, add, job.crew())
     return found
@@ -116,7 +116,7 @@ def _by_rows(table: Table, signs: Signs, absolute: bool, job: Job) -> Suprema:
                 for stage in stages:
                     bindings.add_stage(total.reshape(-1), carry.reshape(-1), stage.reshape(-1))
             total += carry
-            if not np.isfinite(total).all():
+            if not all_finite(total):
                 raise bindings.BadEntry
             argmax = (np.abs(total, out=total) if absolute else total).argmax(1)
             peaks = total[np.arange(some.count), argmax] + 0.0
@@ -125,7 +125,7 @@ def _by_rows(table: Table, signs: Signs, absolute: bool, job: Job) -> Suprema:
     return best
 
 
-def suprema(table: Table, signs: Signs, absolute: bool, schedule: Schedule) -> tuple[Floats, Integers]:
+def suprema(table: Table, signs: Signs, absolute: bool, schedule: Schedule) -> tuple[Floats, Integers, all_finite]:
     """Each draw's largest signed mean, and the first column to reach it."""
     (n, m), data, remote = table.shape, table.data, schedule.executor is not None
     streamed = table.on_disk and table.n_bytes > STREAMED_FILE and abs(data.strides[0]) > abs(data.strides[1])

@@ -36,7 +36,9 @@ def block_means(table: Table, length: int, schedule: Schedule) -> Table:
 
 
 def block_weights(n: int, n_blocks: int) -> Floats:
-    return (n // n_blocks + (np.arange(n_blocks) < n % n_blocks)) / n
+    weights = np.empty(n_blocks)
+    weights[: n % n_blocks], weights[n % n_blocks :] = (n // n_blocks + 1) / n, n // n_blocks / n
+    return weights
 
 
 def checked_length(block_length: Any, table: Table, baseline: Floats | None, bounded: bool, alpha: float) -> int:

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine.checks import Floats, Seed
+from .._engine.checks import Floats, Seed, all_finite
 from .._engine.moments import Moments, moments
 from .._engine.products import signed_sums, suprema
 from .._engine.schedule import Schedule
 from .._engine.signs import Signs
-from .._engine.table import Table, as_table
+from .._engine.table import SMALL, Table, as_table
 from .._kernels import bindings
 from .blocks import block_means, block_weights
 
 N_DRAWS = 2000
-MANY_ROWS = 256
+MANY_ROWS, FEW_COLUMNS = 256, 127
 FEWEST_BEYOND = 5  # draws past the quantile
 
 Columns = NDArray[np.intp]
@@ -105,23 +105,22 @@ class Bootstrap:
         found = np.empty((3, self.m))
         with Schedule(self.schedule.workers).job(0, self.n * self.m * 1e-9) as job:
             bindings.spread(self.table.source(), baseline, self.weights, found, job.crew())
-        if not np.isfinite(found).all():
+        if not all_finite(found):
             raise self.original.bad_entry()
         return Spread(found[0], found[1], found[2], self.n)
 
     def units(self, columns: Columns, unit: float | None = None) -> Iterator[tuple[slice, Floats]]:
         """Slabs of the centred columns, over `unit` or their own lengths, so that the whole table is never copied."""
         columns = np.ascontiguousarray(columns)
+        means = self.spread.mean[columns]
         factors = 1 / self.spread.root[columns] if unit is None else np.full(len(columns), 1 / unit)
-        step = max(8, 2**21 // max(self.n, self.signs.count // 4))
+        step = max(8, 2 * SMALL // max(self.n, self.signs.count // 4))
         step -= step % 128 * (step > 128)  # whole panels
         space = np.empty(self.n * min(step, len(columns)))  # each slab overwrites the last
         for start in range(0, len(columns), step):
             run = slice(start, start + step)
             out = space[: self.n * len(columns[run])].reshape(self.n, -1)
-            bindings.standardise(
-                self.table.source(), self.baseline, columns[run], self.spread.mean[columns[run]], factors[run], out
-            )
+            bindings.standardise(self.table.source(), self.baseline, columns[run], means[run], factors[run], out)
             yield run, out
 
     def flipped(self, columns: Columns, signs: Signs) -> Iterator[tuple[slice, Floats]]:
@@ -131,7 +130,7 @@ class Bootstrap:
             return
         others = np.column_stack([np.ones(self.n), np.zeros(self.n) if self.baseline is None else self.baseline])
         totals, base = signed_sums(others, signs, self.schedule).T
-        step = max(128, 2**20 // signs.count)
+        step = max(128, SMALL // signs.count)
         for start in range(0, len(columns), step):
             some = columns[start : start + step]
             first, end = int(some.min()), int(some.max()) + 1
@@ -182,14 +181,20 @@ class Bootstrap:
 
     def calibrated_level(self, m: int, absolute: bool) -> float:
         """The share of all (draw, column) pairs beyond the quantile of the maximum, and at least alpha / m."""
-        maxima = self.maxima(self.varying, absolute)
-        q = self.quantile(maxima)
+
+        def sizes(signs: Signs) -> Iterator[Floats]:
+            return (np.abs(sums, out=sums) if absolute else sums for _, sums in self.flipped(self.varying, signs))
+
+        # With few columns nothing would be screened out, so one product serves for both steps.
+        few = 0 < len(self.varying) <= min(FEW_COLUMNS, SMALL // self.signs.count)
+        kept = np.concatenate(list(sizes(self.signs)), axis=1) if few else None
+        maxima = self.maxima(self.varying, absolute) if kept is None else kept.max(1)
+        q = float(self.quantile(maxima))
         if not q > 0:
             return self.alpha / m
-        top, exceedances = (maxima >= q).nonzero()[0], 0
-        for _, sums in self.flipped(self.varying, self.signs.chosen(top)):
-            exceedances += int(np.count_nonzero((np.abs(sums) if absolute else sums) >= q * (1 - 1e-12)))
-        return self.level_from(exceedances, len(top), m)
+        top = (maxima >= q).nonzero()[0]
+        beyond = sizes(self.signs.chosen(top)) if kept is None else [kept]
+        return self.level_from(sum(int(np.count_nonzero(sums >= q * (1 - 1e-12))) for sums in beyond), len(top), m)
 
     def step_down(self, statistics: Floats, side: str) -> tuple[Floats, float]:
         """Romano and Wolf's adjusted p-values, and the critical value for all columns at once."""

@@ -82,7 +82,7 @@ class Baseline:
         if self.table is None:
             return None
         rows = self.table.column(0)
-        if not np.isfinite(rows).all():
+        if not checks.all_finite(rows):
             raise self.table.bad_entry()
         return rows
 

@@ -62,7 +62,7 @@ class Linear(Ball):
                 norms = np.concatenate(
                     [np.abs(band).max(1) if norm == 1 else _lengths(band) for _, band in table.bands()]
                 )
-        if not np.isfinite(norms).all():
+        if not checks.all_finite(norms):
             raise table.bad_entry()
         self._check_norms(norms)
 

@@ -5,7 +5,7 @@ Every parameter must be a constant, never an estimate from the same data. Parame
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,15 +23,15 @@ class TailBound(ABC):
     _quantile: ClassVar[str | None] = None  # if it is not the family's own
 
     def __post_init__(self) -> None:
-        for name in (field.name for field in fields(self)):
-            value = getattr(self, name)
+        for name, value in list(vars(self).items()):
             if name == "form":
                 checks.choice(name, value, ("sharp", "simple"))
                 continue
-            array = checks.reals(name, value, 1 if name == "n" else 0).copy()
-            if name == "n" and (array % 1).any():
+            array = checks.reals(name, value, 1 if name == "n" else 0)
+            kept = array.copy() if array.ndim else array.item()
+            if name == "n" and np.count_nonzero(kept % 1):
                 raise ValueError(f"n must be a whole number, not {value!r}")
-            object.__setattr__(self, name, array if array.ndim else array.item())
+            object.__setattr__(self, name, kept)
 
     @abstractmethod
     def _formula(self) -> tuple[str, tuple[Any, ...]]:

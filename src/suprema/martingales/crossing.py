@@ -1,9 +1,7 @@
 """How often a martingale crosses a boundary."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -106,8 +104,9 @@ def crossing_probability(
         raise ValueError('tilting needs scales that do not depend on the path; use method="plain"')
     if model.levels is not None and model.levels.ndim == 1 and model.levels[0] <= 0:
         return Crossing(1.0, 0.0, 1.0, 1.0, "exact", 0, 0, alpha, None, 1.0)
-    best_tilt = cache(partial(Tilt.best, model))  # the promise and the sampling may both need it
-    promise = _promise(model, best_tilt)
+    by_step = model.scale is not None and model.curve is None and model.levels is not None and model.levels.size > 1
+    tilt = Tilt.best(model) if by_step else None  # for Chernoff's promise
+    promise = _promise(model, tilt)
 
     lattice = Lattice.of(model) if method in ("auto", "exact") else None
     if lattice is not None and lattice.cost <= (AUTO_EXACT_COST if method == "auto" else MAX_EXACT_COST):
@@ -117,13 +116,12 @@ def crossing_probability(
         cause = "discrete steps on a lattice, with scales that do not depend on the path"
         raise ValueError(f'method="exact" needs {"a smaller lattice" if lattice else cause}; use "tilted" or "plain"')
 
-    tilt = None
     if method == "tilted" or (method == "auto" and model.scale is not None and model.n_steps <= 10**7):
-        tilt = best_tilt()
-        if method == "auto" and tilt.log_top > math.log(0.2):
-            tilt = None
+        tilt = tilt or Tilt.best(model)
+    if method == "plain" or (method == "auto" and tilt and (tilt.log_top > math.log(0.2) or model.n_steps > 10**7)):
+        tilt = None
     if tilt is not None:
-        model = model.tilt(tilt.theta)
+        model.tilt(tilt.theta)
     with model.start_job(n_paths, schedule) as job:
         # Weights are summed batch by batch, so the batches depend on the problem alone.
         size = min(BATCH_PATHS, max(2**10, 2**32 // model.n_steps))
@@ -154,7 +152,7 @@ def _summary(sums: Floats, n: int, u: float, tilt: Tilt | None) -> tuple[float, 
     return mean * top, stderr * top, lower * top, max((1 - rest) * top, 5e-324)
 
 
-def _promise(model: Model, best_tilt: Callable[[], Tilt]) -> tuple[str | None, float]:
+def _promise(model: Model, tilt: Tilt | None) -> tuple[str | None, float]:
     """The best inequality whose assumptions this process meets."""
     law, scales = model.increments, model.scales()
     largest = math.inf if scales is None else float(scales.max())
@@ -177,6 +175,6 @@ def _promise(model: Model, best_tilt: Callable[[], Tilt]) -> tuple[str | None, f
     promises = {"Azuma": tail(squares * law.proxy, 0)}
     if law.upper < math.inf:
         promises["Freedman"] = tail(squares * law.variance, max(law.upper, 0) * largest)
-    if model.scale is not None and model.levels.size > 1:
-        promises["Chernoff"] = math.exp(best_tilt().log_top)
+    if tilt is not None:
+        promises["Chernoff"] = math.exp(tilt.log_top)
     return min(promises.items(), key=lambda promise: promise[1])

@@ -147,9 +147,8 @@ def _atoms(i: int, marginal: Any) -> tuple[Floats, Floats] | None:
         weights = marginal.pmf(values)
     else:
         return None
-    if abs(weights.sum() - 1) > 1e-6:
-        return None
-    return np.asarray(values[weights > 0], dtype=np.float64), weights[weights > 0] / weights.sum()
+    total, possible = float(weights.sum()), weights > 0
+    return (np.asarray(values[possible], np.float64), weights[possible] / total) if abs(total - 1) <= 1e-6 else None
 
 
 def _tabulate(function: Function, laws: list[tuple[Floats, Floats]], start: int, stop: int, job: Job) -> Floats:
@@ -168,7 +167,7 @@ def _exact(table: Floats, laws: list[tuple[Floats, Floats]], n_paths: int, gener
     c = [np.ptp(table.reshape(math.prod(sizes[:i]), size, -1), axis=1).max() for i, size in enumerate(sizes)]
     index = np.zeros(n_paths, dtype=np.int64)
     for i, (values, weights) in enumerate(laws):
-        digit = generator.choice(len(values), n_paths, p=weights)
+        digit = weights[:-1].cumsum().searchsorted(generator.random(n_paths), "right")
         samples[:, i], index = values[digit], index * len(values) + digit
     bound, most = 0.0, np.zeros(len(table))  # the largest sum of variances so far, given the later inputs
     for i, (values, weights) in enumerate(laws):
@@ -180,7 +179,7 @@ def _exact(table: Floats, laws: list[tuple[Floats, Floats]], n_paths: int, gener
         index %= len(table)
         variances[:, i] = variance[index]
         bound, most = max(bound, steps.max()), most.reshape(rows.shape).max(0) + variance
-    errors = np.zeros_like(samples)
+    errors = np.zeros(samples.shape)
     bounds = McDiarmid(c), Freedman(most[0], bound)
     return Doob(samples, differences, variances, float(table[0]), errors, errors, 0.0, True, *bounds)
 

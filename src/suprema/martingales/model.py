@@ -1,9 +1,8 @@
 """A law, a scale and a boundary, checked and laid out for the kernel."""
 
-import copy
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -91,9 +90,9 @@ class Model:
             return self.settings[len(self.settings) // 2 :]
         return None if self.scale is None else self.scale.ravel()
 
-    def running(self, terms: Any) -> Floats:
+    def running(self, terms: Floats) -> Floats:
         """The running sum over the steps of a number, or of one per step."""
-        result: Floats = np.cumsum(terms) if np.size(terms) > 1 else np.ravel(terms) * np.arange(1, self.n_steps + 1)
+        result: Floats = terms.cumsum() if terms.size > 1 else terms.item() * np.arange(1.0, self.n_steps + 1)
         return result
 
     def _curve_factor(self) -> float:
@@ -104,13 +103,11 @@ class Model:
         name, arguments = self.curve._formula()
         return scalars.capsule(name), self._curve_factor(), arguments
 
-    def tilt(self, theta: float) -> Self:
-        """The same model with each step's density times exp(theta * step)."""
+    def tilt(self, theta: float) -> None:
+        """Multiply each step's density by exp(theta * step)."""
         assert self.scale is not None
-        other = copy.copy(self)
-        other.law, other.shape = self.increments._sampler(theta * self.scale)
-        other.tilted = True
-        return other
+        self.law, self.shape = self.increments._sampler(theta * self.scale)
+        self.tilted = True
 
     def seconds(self, n_paths: int) -> float:
         return n_paths * (self.n_steps * (2e-11 if self.law == RADEMACHER and self.rule == FIXED else 3e-10) + 3e-9)

@@ -9,7 +9,7 @@ from .._engine import checks
 from .._engine.checks import Floats
 from .model import Batch, Model
 
-COARSE_GRID, FINE_GRID = (np.arange(1, size)[:, None] / size for size in (5, 512))
+COARSE_GRID, FINE_GRID = (np.arange(1, size)[:, None] / size for size in (5, 128))
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Tilt:
         # The objective is convex, so a grid can close in on its least. It runs over asinh, to cover every size of tilt.
         unit, start, length = 1 / (spread * math.sqrt(model.n_steps)), 0.0, math.asinh(40 * math.sqrt(model.n_steps))
         grid = FINE_GRID if atoms * len(scales) + len(steps) <= 16 else COARSE_GRID
-        while length > 2e-4:
+        while length > (4e-3 if len(steps) == 1 else 2e-4):  # several steps make corners
             thetas = unit * np.sinh(start + length * grid)
             found, length = log_tops(thetas), length / (len(grid) + 1)
             k = int(found.argmin())
