@@ -33,7 +33,8 @@ cdef inline int sum_cell(const Scales* scales, const real* entries, Py_ssize_t s
     The shortest tag reads the weights, the next the baseline, and both are DECLINED at any bad entry. The longest
     reads both, skips NaN and applies the gain.
     """
-    cdef bint careful = sizeof(height) == 6, weighted = sizeof(height) != 4, paired = sizeof(height) != 1 and scales.paired
+    cdef bint careful = sizeof(height) == 6, weighted = sizeof(height) != 4
+    cdef bint paired = sizeof(height) != 1 and scales.paired
     cdef const f64v* baseline = <const f64v*>sides.baseline + v
     cdef const f64v* weights = <const f64v*>sides.weights + v
     cdef f64v zero = splat_f64(0), one = splat_f64(scales.one), minus = -one, x, pivot

@@ -7,8 +7,9 @@ cdef inline f64v as_log_tail(f64v t, f64v found) noexcept nogil:
 
 
 cdef inline f64v as_quantile(f64v alpha, f64v found) noexcept nogil:
-    """A sum that is surely 0 still reaches t = 0, so the level stays above it."""
-    return max_f64(found, where_less(alpha, splat_f64(1), splat_f64(5e-324), splat_f64(0)))
+    """A sum that is surely 0 still reaches t = 0, so the level stays above it. An overflow errs upward."""
+    found = max_f64(min_f64(found, splat_f64(INFINITY)), splat_f64(5e-324))
+    return where_less(alpha, splat_f64(1), found, splat_f64(0))
 
 
 cdef void gaussian_log_tails(const f64v** x, Py_ssize_t n_vectors, f64v* out) noexcept nogil:

@@ -51,13 +51,13 @@ cdef int moments_of_part(void* data, Py_ssize_t part, int worker) noexcept nogil
         if job.binary:
             status = add_bytes_of_band(table, job.tally, row, n_rows, <uint32_t*>spare, out)
         elif not job.across and job.tally.anchor:
-            status = add_bands_down(job, row, n_rows, spare, out, <int8_t>0)
+            status = add_bands_down(job, row, n_rows, spare, out, worker, <int8_t>0)
         elif not job.across:
-            status = add_bands_down(job, row, n_rows, spare, out, <int32_t>0)
+            status = add_bands_down(job, row, n_rows, spare, out, worker, <int32_t>0)
         elif table.columns == NULL and fits_float32(table.first.dtype):
-            status = add_band_across(job, row, n_rows, <float*>spare, out)
+            status = add_band_across(job, row, n_rows, <float*>spare, out, worker)
         else:
-            status = add_band_across(job, row, n_rows, spare, out)
+            status = add_band_across(job, row, n_rows, spare, out, worker)
         row, unreported = row + n_rows, unreported + n_rows * table.n_columns
         if unreported >= SHEET or row == stop:
             status, unreported = status or STOPPED * stopped(job.team, worker, unreported), 0

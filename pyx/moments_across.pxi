@@ -65,8 +65,8 @@ cdef int add_rows(const MomentJob* job, const Table* table, Py_ssize_t row, Py_s
     return OK
 
 
-cdef int add_band_across(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, real* spare,
-                         double* out) noexcept nogil:
+cdef int add_band_across(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, real* spare, double* out,
+                         int worker) noexcept nogil:
     cdef Table table = job.table[0]
     cdef Py_ssize_t cell, step, band = 0, m = table.n_columns, ahead = MOMENT_BAND
     if m <= 64 and job.n_cells > 1:     # short rows are converted a band at a time
@@ -79,4 +79,6 @@ cdef int add_band_across(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows
         if add_rows(job, &table, row + cell, ceil_div(n_rows - cell, job.n_cells), band,
                     ahead * (job.n_cells > 1), spare, out) != OK:
             return NOT_FINITE
+        if m > SHEET and stopped(job.team, worker, 0):
+            return STOPPED
     return OK

@@ -46,8 +46,8 @@ cdef int add_column(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, Py_
     return OK
 
 
-cdef void sum_rows_down(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, double* slots,
-                        double* spare) noexcept nogil:
+cdef void sum_rows_down(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, double* slots, double* spare,
+                        int worker) noexcept nogil:
     """The sums of the rows end up in the first of eight `slots`."""
     cdef const Table* table = job.table
     cdef Py_ssize_t slot, k, j, m = table.n_columns, padded = round_up(n_rows, 8)
@@ -63,6 +63,8 @@ cdef void sum_rows_down(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows,
                 add_down(&job.scales, view_column(table, row, n_rows, j, <float*>spare), padded, fetch, sums)
             else:
                 add_down(&job.scales, view_column(table, row, n_rows, j, spare), padded, fetch, sums)
+            if k % 1024 == 1023 and stopped(job.team, worker, 0):
+                return      # the caller soon learns of it too
     while n_slots > 1:      # in the order of `sum_eight`
         n_slots //= 2
         for slot in range(n_slots):
@@ -71,14 +73,14 @@ cdef void sum_rows_down(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows,
 
 
 cdef int add_bands_down(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, double* spare, double* out,
-                        bundle tag) noexcept nogil:
+                        int worker, bundle tag) noexcept nogil:
     cdef Sides[4] bands
     cdef const Tally* tally = job.tally
     cdef double* side = spare + LONG_BAND
     cdef Py_ssize_t band, i, j, padded = round_up(n_rows, 8)
     cdef int status = OK
     if tally.anchor:
-        sum_rows_down(job, row, n_rows, side, spare)
+        sum_rows_down(job, row, n_rows, side, spare, worker)
     elif tally.baseline:
         memcpy(side, tally.baseline + row, 8 * n_rows)
     memset(side + n_rows, 0, 8 * (padded - n_rows))
@@ -95,4 +97,6 @@ cdef int add_bands_down(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows,
             status |= add_column(job, row, n_rows, j, &bands[0], <float*>spare, out, tag)
         else:
             status |= add_column(job, row, n_rows, j, &bands[0], spare, out, tag)
-    return status
+        if status or (j % 1024 == 1023 and stopped(job.team, worker, 0)):
+            return status or STOPPED
+    return OK

@@ -87,7 +87,8 @@ cdef void tighten(const Space* space, Query* queries, const int64_t* upcoming, P
         for j in range(count):
             products[slots[j]] = found[i * BATCH + j]
         for j in range(BATCH // LANES64):
-            square = ((<const f64v*>sketches.batch_square)[j] + splat_f64(sketch.square)) * splat_f64(1 - PRODUCT_ERROR) - (
+            square = (<const f64v*>sketches.batch_square)[j] + splat_f64(sketch.square)
+            square = square * splat_f64(1 - PRODUCT_ERROR) - (
                 (<const f64v*>sketches.batch_unit)[j] * splat_f64(2 * sketch.unit) * (<f64v*>products)[j])
             (<f64v*>queries[i].lengths)[j] = max_f64(
                 sqrt_f64(square) - (<const f64v*>sketches.batch_error)[j] - splat_f64(sketch.error),

@@ -65,7 +65,7 @@ cdef double bentkus_quantile(const double* x) noexcept nogil:
 
 cdef double linear_rate(const double* x) noexcept nogil:
     """epsilon, bound: the positive root of phi(lam b) = epsilon lam b^2, or just below it."""
-    cdef double target = x[0] * x[1], y, low, high
+    cdef double target = min(x[0] * x[1], 1e300), y, low, high
     cdef int _iteration
     if target < 1e-17:
         return 2 * x[0] * (1 - 1e-15)

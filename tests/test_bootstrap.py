@@ -177,3 +177,10 @@ def test_bad_input(options, message, bad):
     values[57, 1] = bad
     with pytest.raises(ValueError, match=message):
         sp.compare(values, 0, **RETURNS | options)
+
+
+@pytest.mark.parametrize("n", [65, 300])
+def test_one_column_gains_nothing_from_ties(rng, n):
+    for _ in range(20):
+        right, baseline = rng.random((2, n)) < 0.4
+        assert flips_of(right, 1, True, 1.0 * baseline).calibrated_level(1, True) == 0.05

@@ -156,3 +156,7 @@ def test_arrays_match_plain_formulas(size):
     assert_allclose(iq.NormalMixture(10)(t), np.sqrt((t + 10) * (np.log1p(t / 10) + 2 * np.log(20))), rtol=1e-14)
     for other in on_every_build(results):
         assert_array_equal(other, [logs, levels])
+
+
+def test_a_rate_survives_overflow():
+    assert iq.LinearTail(1e200, 1e200).isf(0.05) == pytest.approx(math.log(20) * 1e200 / 697, rel=0.01)

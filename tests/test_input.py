@@ -112,3 +112,12 @@ def test_names_stay_text():
     assert "\\x1b[2J\\n" in repr(result)
     with pytest.raises(AttributeError):
         result.lower = 0
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_array, scipy.sparse.csc_array])
+def test_repeated_sparse_entries_are_added(kind):
+    matrix = kind(([0.25, 0.5, 0.125, 0.5], [0, 1, 2, 1], [0, 0, 3, 4, 4]), shape=(4, 4))
+    assert matrix.has_canonical_format
+    matrix.indices[:3] = [2, 0, 2]
+    assert sp.simultaneous_bounds(matrix).upper == pytest.approx(sp.simultaneous_bounds(matrix.toarray()).upper)
+    assert matrix.indices.tolist() == [2, 0, 2, 1]

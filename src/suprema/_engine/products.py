@@ -19,7 +19,7 @@ STREAMED_FILE, BAND_BYTES = 2**28, 2**24
 SWEEP_DRAWS, SWEEP_SUMS = 1024, 2**20
 TALL = 2**17
 
-Suprema = tuple[Floats, Integers, all_finite, Floats]  # the means, their columns, and the sums themselves
+Suprema = tuple[Floats, Integers, Floats]  # the means, their columns, and the sums themselves
 
 
 def _seconds(table: Table, signs: Signs) -> float:
@@ -36,7 +36,7 @@ def _in_place(
     sums: Floats | None = None,
     add: bool = False,
     peaks: Floats | None = None,
-) -> tuple[Floats, Integers, all_finite]:
+) -> tuple[Floats, Integers]:
     found = np.empty(signs.count), np.empty(signs.count, dtype=np.int64)
     bindings.rademacher(table.source(), signs.source(), absolute, *found, peaks, sums, add, job.crew())
     return found
@@ -125,7 +125,7 @@ def _by_rows(table: Table, signs: Signs, absolute: bool, job: Job) -> Suprema:
     return best
 
 
-def suprema(table: Table, signs: Signs, absolute: bool, schedule: Schedule) -> tuple[Floats, Integers, all_finite]:
+def suprema(table: Table, signs: Signs, absolute: bool, schedule: Schedule) -> tuple[Floats, Integers]:
     """Each draw's largest signed mean, and the first column to reach it."""
     (n, m), data, remote = table.shape, table.data, schedule.executor is not None
     streamed = table.on_disk and table.n_bytes > STREAMED_FILE and abs(data.strides[0]) > abs(data.strides[1])

@@ -274,8 +274,11 @@ def _from_sparse(matrix: Any, argument: str) -> Table:
     kind = csr_array if matrix.format == "csr" and not flat else csc_array
     stored = kind(matrix.reshape(-1, 1) if flat else matrix)
     stored.check_format()
-    # SciPy remembers this answer. A stale one could send a kernel out of bounds only in CSC form, so that asks afresh.
-    if not (matrix if kind is csr_array else stored).has_canonical_format:
+    # SciPy's `has_canonical_format` takes as long as the sums do, or else trusts an answer that may be stale.
+    disorder = np.zeros(stored.nnz + 1, np.bool_)
+    np.less_equal(stored.indices[1:], stored.indices[:-1], out=disorder[1:-1])
+    disorder[stored.indptr] = False
+    if disorder.any():
         stored = stored.copy()
         stored.sum_duplicates()
     return Table(argument, stored, stored.shape, stored.dtype.kind, flat=flat)

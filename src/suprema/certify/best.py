@@ -29,6 +29,10 @@ class BestSet(Printable):
     """With probability at least 1 - `alpha`, the column with the best true mean is among `indices`.
 
     `indices` rise, and `names` and `mean` match them. If true means tie, each is kept with that probability.
+
+    >>> import suprema as sp
+    >>> sp.best_set([[True, False]] * 20, higher_is_better=True).mean
+    array([1.])
     """
 
     indices: Columns

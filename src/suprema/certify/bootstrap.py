@@ -192,9 +192,10 @@ class Bootstrap:
         q = float(self.quantile(maxima))
         if not q > 0:
             return self.alpha / m
+        q *= 1 - 1e-12  # discrete data tie at the quantile, to within rounding
         top = (maxima >= q).nonzero()[0]
         beyond = sizes(self.signs.chosen(top)) if kept is None else [kept]
-        return self.level_from(sum(int(np.count_nonzero(sums >= q * (1 - 1e-12))) for sums in beyond), len(top), m)
+        return self.level_from(sum(int(np.count_nonzero(sums >= q)) for sums in beyond), len(top), m)
 
     def step_down(self, statistics: Floats, side: str) -> tuple[Floats, float]:
         """Romano and Wolf's adjusted p-values, and the critical value for all columns at once."""

@@ -30,6 +30,10 @@ class Comparison(Bounds[Floats]):
     """Bounds on each column's mean less the baseline's, and `pvalues` adjusted for all the comparisons.
 
     The bounds are one statement at level `alpha`, and the p-values another.
+
+    >>> import suprema as sp
+    >>> sp.compare([True] * 5, [False] * 5, side="lower").pvalues
+    array([0.03125])
     """
 
     pvalues: Floats

@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Deviation(Printable):
-    """`value` is the sum of `terms`, kept between 0 and the width of the support."""
+    """`value` is the sum of `terms`, kept between 0 and the width of the support.
+
+    >>> import suprema as sp
+    >>> list(sp.uniform_deviation([0.2, 0.4], method="mcdiarmid").terms)
+    ['complexity', 'confidence']
+    """
 
     value: float
     method: str

@@ -30,6 +30,10 @@ class RiskBound(Printable):
 
     `terms` are what it was made from. A bound from margins also has the `margin` it chose, the training
     `margins`, and a `curve` with the rows (margin tried, bound).
+
+    >>> import suprema as sp
+    >>> sp.margin_bound([0.1] * 10, complexity=0.3).vacuous
+    True
     """
 
     value: float

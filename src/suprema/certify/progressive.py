@@ -55,7 +55,12 @@ def sample_size(
 
 
 class Stage(NamedTuple):
-    """One look at the data: its rows, its part of alpha, and the widest gap from a mean to its limit."""
+    """One look at the data: its rows, its part of alpha, and the widest gap from a mean to its limit.
+
+    >>> import suprema as sp
+    >>> sp.progressive_sample(lambda n: [0.5] * n, 0.001, max_samples=100).stages[-1].n_samples
+    100
+    """
 
     n_samples: int
     alpha: float
@@ -64,7 +69,12 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProgressiveSample(Printable):
-    """Every mean is within `width` of the truth. `converged` says whether that is at most `epsilon`."""
+    """Every mean is within `width` of the truth. `converged` says whether that is at most `epsilon`.
+
+    >>> import suprema as sp
+    >>> sp.progressive_sample(lambda n: [0.5] * n, 0.001, max_samples=100).converged
+    False
+    """
 
     n_samples: int
     bounds: Bounds[Floats]

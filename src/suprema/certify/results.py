@@ -20,6 +20,10 @@ class Bounds(Printable, Generic[Number]):
     """With probability at least 1 - `alpha`, every true mean lies from `lower` to `upper`.
 
     `guarantee` is "finite-sample" or "asymptotic". `notes` are the assumptions, in words.
+
+    >>> import suprema as sp
+    >>> sp.mean_interval([0.2, 0.4]).guarantee
+    'finite-sample'
     """
 
     mean: Number

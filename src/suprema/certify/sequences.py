@@ -97,6 +97,10 @@ class ConfidenceSequence(Printable):
     """`lower[t]` and `upper[t]` are the limits once row t has been seen; `mean` is that of all the rows.
 
     `empty_at` is the first row at which no mean fits some column, or None. That column's limits are NaN from there.
+
+    >>> import suprema as sp
+    >>> sp.confidence_sequence([0] * 100 + [1] * 100).empty_at > 100
+    True
     """
 
     lower: Floats

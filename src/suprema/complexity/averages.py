@@ -26,6 +26,10 @@ class RademacherResult(Printable):
 
     `mean` estimates the empirical Rademacher average. `stderr` is its Monte Carlo standard error,
     infinite for one draw. A function class has no columns, so its `argmax` is None.
+
+    >>> import suprema as sp
+    >>> sp.rademacher([[1, -1]], signs=[[1], [-1]]).argmax
+    array([0, 1])
     """
 
     draws: Floats

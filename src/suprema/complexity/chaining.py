@@ -18,7 +18,12 @@ ROUNDING = 1 + 1e-11
 
 
 class Level(NamedTuple):
-    """`size` columns cover the rest within `radius`. `share` is this scale's part of the sum over scales."""
+    """`size` columns cover the rest within `radius`. `share` is this scale's part of the sum over scales.
+
+    >>> import suprema as sp
+    >>> sp.chaining_bound([[-1, 1]]).levels
+    (Level(radius=0.0, size=2, share=1.0),)
+    """
 
     radius: float
     size: int
@@ -27,7 +32,12 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChainingBound(Printable):
-    """Each field from `nested` to `dudley` bounds the Rademacher average; `value` is the least, named by `method`."""
+    """Each field from `nested` to `dudley` bounds the Rademacher average; `value` is the least, named by `method`.
+
+    >>> import suprema as sp
+    >>> round(sp.chaining_bound([[-1, 1]] * 100).massart, 4)
+    0.1177
+    """
 
     value: float
     method: str

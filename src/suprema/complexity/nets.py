@@ -23,6 +23,10 @@ class Traversal(Printable):
     """`order` lists the centres, and `radii[k]` is the distance from centre k to the nearest earlier one.
 
     For every column, `nearest` is its nearest centre and `distances` the distance to it.
+
+    >>> import suprema as sp
+    >>> sp.farthest_first([[0, 1, 10]], max_centers=2).nearest
+    array([0, 0, 2])
     """
 
     order: Integers

@@ -16,7 +16,12 @@ from .tails import LinearTail
 
 
 class Boundary(ABC):
-    """Call a boundary on the accumulated variance, or pass it to `simulate` as `boundary`."""
+    """Call a boundary on the accumulated variance, or pass it to `simulate` as `boundary`.
+
+    >>> import suprema as sp
+    >>> sp.inequalities.NormalMixture(10)([0, 100]).round(1)
+    array([ 7.7, 30.4])
+    """
 
     alpha: float
 

@@ -18,7 +18,12 @@ from .._engine.formulas import evaluate
 
 @dataclass(frozen=True, eq=False)
 class TailBound(ABC):
-    """What every tail bound offers, under SciPy's names."""
+    """What every tail bound offers, under SciPy's names.
+
+    >>> import suprema as sp
+    >>> sp.inequalities.Azuma(1, n=2).logsf([1, 2])
+    array([-0.25, -1.  ])
+    """
 
     _quantile: ClassVar[str | None] = None  # if it is not the family's own
 

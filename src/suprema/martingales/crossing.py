@@ -29,6 +29,10 @@ class Crossing(Printable):
 
     `stderr` is a guide, not a bound. `inequality` names the theorem that promises at most `bound`; where
     none applies they are None and 1.
+
+    >>> import suprema as sp
+    >>> sp.crossing_probability(sp.martingales.Rademacher(), 2, 2).estimate
+    0.25
     """
 
     estimate: float

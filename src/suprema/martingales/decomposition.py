@@ -30,6 +30,11 @@ class Doob(Printable):
     `variances[:, i]` is its conditional variance given the later inputs. If `exact`, the standard errors
     are 0, and `mcdiarmid` and `freedman` bound the tail of ``function - mean``. Otherwise the variances are
     unbiased estimates, which can be negative, and those two are None: sampled constants prove nothing.
+
+    >>> import suprema as sp
+    >>> import scipy.stats
+    >>> sp.doob(lambda x: x.sum(1), [scipy.stats.bernoulli(0.5)] * 2).variances[0].round(9)
+    array([0.25, 0.25])
     """
 
     samples: Floats

@@ -14,7 +14,12 @@ RADEMACHER, UNIFORM, NORMAL, DISCRETE, TILTED_UNIFORM = range(5)
 
 
 class Law(ABC):
-    """A law with mean 0. `upper` is its largest value, and ``E exp(t X) <= exp(proxy t^2 / 2)``."""
+    """A law with mean 0. `upper` is its largest value, and ``E exp(t X) <= exp(proxy t^2 / 2)``.
+
+    >>> import suprema as sp
+    >>> sp.martingales.Bernoulli(0.25).proxy
+    0.25
+    """
 
     variance: float
     proxy: float

@@ -22,6 +22,10 @@ class Simulation(Printable):
     first step at or above the boundary (-1 if none). `paths` is (n_paths, n_steps + 1) if they were kept.
 
     `levels` is the boundary, as one number or one per step, unless it differs from path to path.
+
+    >>> import suprema as sp
+    >>> sp.simulate(sp.martingales.Normal(), 4, 2, scale=3).variance
+    array([36., 36.])
     """
 
     total: Floats
