@@ -23,6 +23,7 @@ TABLES = {
     "tall pandas, 500,000 x 3": lambda r, _: pd.DataFrame(r.random((500_000, 3))),
     "wide, 24 x 200,000": lambda r, _: r.random((24, 200_000)),
     "wide bool, 24 x 200,000": lambda r, _: r.random((24, 200_000)) < 0.5,
+    "large, 60,000 x 900": lambda r, _: r.random((10 * N, M)),
     "Fortran order": lambda r, _: np.asfortranarray(r.random((N, M))),
     "bool": lambda r, _: r.random((N, M)) < 0.8,
     "Fortran bool": lambda r, _: np.asfortranarray(r.random((N, M)) < 0.8),

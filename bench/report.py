@@ -22,9 +22,13 @@ class Race(NamedTuple):
         return self.theirs / self.ours
 
     @property
+    def against_library(self) -> bool:
+        return self.rival.split(",")[0] in LIBRARIES
+
+    @property
     def verdict(self) -> str:
         if self.target is None:
-            return "**slower**" if self.ratio < 1 else ""
+            return "**slower**" if self.ratio < 1 and self.against_library else ""
         return f"{self.target:g}x" + ", **missed**" * (self.ratio < self.target)
 
 
@@ -44,7 +48,14 @@ def tables(run: dict[str, Any], sections: dict[str, list[Race]]) -> str:
         f"{machine['cpu']['brand_raw']} (family {machine['cpu'].get('family')}), {machine['cpu']['count']} cores, "
         f"{machine['build']} build; Python {machine['python_version']}, NumPy {machine['numpy']}, {machine['blas']}."
     ]
-    for section, races in sections.items():
+    long_enough = [r for races in sections.values() for r in races if r.against_library and r.theirs > 1e-4]
+    losses = sorted((r for r in long_enough if r.ratio < 1), key=lambda r: r.ratio)
+    lines += [
+        "",
+        f"Of {len(long_enough)} races that take another library over 100 us, suprema loses {len(losses)}, and wins "
+        f"{sum(r.ratio >= 2 for r in long_enough)} by 2x or more.",
+    ]
+    for section, races in (({"Those losses": losses} if losses else {}) | sections).items():
         lines += [
             "",
             f"### {section}",
@@ -64,7 +75,7 @@ def chart(sections: dict[str, list[Race]]) -> None:
     """Every race against another library, a strip of dots for each section."""
     from matplotlib.figure import Figure
 
-    sections = {name: [r for r in races if r.rival.split(",")[0] in LIBRARIES] for name, races in sections.items()}
+    sections = {name: [r for r in races if r.against_library] for name, races in sections.items()}
     sections = {name: races for name, races in sections.items() if races}
     figure = Figure(figsize=(8, 0.45 * len(sections) + 1), layout="constrained")
     ax = figure.subplots()

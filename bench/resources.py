@@ -9,6 +9,7 @@ import time
 import timeit
 
 import numpy as np
+import scipy.stats
 
 import suprema as sp
 
@@ -31,6 +32,7 @@ MEMORY_CASES = [
     ("rademacher, 30,000,000 x 3", "rng.random((30_000_000, 3))", "sp.rademacher(x)"),
     ("rademacher, 200 x 500,000, 1,024 draws", "rng.random((200, 500_000))", "sp.rademacher(x, n_draws=1024)"),
     ("rademacher, 20 x 5, 10^7 draws (160 MB of results)", "rng.random((20, 5))", "sp.rademacher(x, n_draws=10**7)"),
+    ("simultaneous_bounds, 30,000,000 x 3", "rng.random((30_000_000, 3))", "sp.simultaneous_bounds(x)"),
     ("chaining_bound, 1,000 x 100,000, smooth", SMOOTH, "sp.chaining_bound(x)"),
     ("crossing_probability, 10^9 paths", "sp.martingales.Uniform()", "sp.crossing_probability(x, 2, 1, n_paths=10**9)"),
 ]
@@ -61,8 +63,9 @@ def on_dask(n_workers, call):
 
 
 def overheads(rng):
-    """Microseconds for each call on a tiny input, SciPy's share included."""
+    """Microseconds for each call on a tiny input. SciPy's share is included, but for the methods of `doob`'s law."""
     table, x, walk = rng.random((20, 3)), rng.random(20), (sp.martingales.Normal(), 5)
+    coin, gram = scipy.stats.bernoulli(0.5), table.T @ table
     calls = {
         "rademacher": lambda: sp.rademacher(table, rng=rng),
         "farthest_first": lambda: sp.farthest_first(table),
@@ -77,8 +80,20 @@ def overheads(rng):
         "bootstrap compare": lambda: sp.compare(table, x, method="bootstrap", n_draws=100, rng=rng),
         "confidence_sequence": lambda: sp.confidence_sequence(x),
         "margin_bound": lambda: sp.margin_bound(x, 0.1),
+        "uniform_deviation": lambda: sp.uniform_deviation(table, method="variance", n_draws=8, rng=rng),
+        "exact crossing_probability": lambda: sp.crossing_probability(sp.martingales.Rademacher(), 5, 2, rng=rng),
+        "progressive_sample": lambda: sp.progressive_sample(np.zeros, 0.5),
+        "sampled_margin_bound": lambda: sp.sampled_margin_bound(x, [1, 2]),
+        "Stumps": lambda: sp.rademacher(sp.complexity.Stumps(table), rng=rng),
+        "Linear": lambda: sp.rademacher(sp.complexity.Linear(table), rng=rng),
+        "Kernel": lambda: sp.rademacher(sp.complexity.Kernel(gram), rng=rng),
+        "Bennett.isf": lambda: sp.inequalities.Bennett(1, 1).isf(0.05),
+        "doob": lambda: sp.doob(np.ravel, [coin], n_paths=1, rng=rng),
+        "its law": lambda: (coin.support(), coin.pmf(np.arange(2.0))),
     }
-    return {name: min(timeit.repeat(call, number=100)) * 1e4 for name, call in calls.items()}
+    found = {name: min(timeit.repeat(call, number=100, repeat=20)) * 1e4 for name, call in calls.items()}
+    found["doob"] -= found.pop("its law")
+    return dict(sorted(found.items(), key=lambda item: item[1]))
 
 
 def main():

@@ -17,6 +17,7 @@ SOME = [
     "tall, 500,000 x 12",
     "wide, 24 x 200,000",
     "wide bool, 24 x 200,000",
+    "large, 60,000 x 900",
     "bool",
     "Fortran bool",
     "float32",
@@ -107,7 +108,7 @@ def test_confidence_sequence(race, rng, shape, method):
 
 
 @pytest.mark.parametrize("keep", [False, True])
-@pytest.mark.parametrize("shape", [(100, 100), (100_000, 10), (10, 100_000), (2000, 2000)], ids=str)
+@pytest.mark.parametrize("shape", [(100, 100), (100_000, 10), (10, 100_000), (2000, 2000), (400, 100_000)], ids=str)
 @pytest.mark.parametrize("law", [Rademacher(), Bernoulli(0.1), Normal()], ids=repr)
 def test_simulate(race, rng, law, shape, keep):
     n_steps, n_paths = shape
@@ -209,6 +210,7 @@ TAILS = {
     "Azuma": (inequalities.Azuma(1, n=100).sf, lambda t: np.exp(t * t / -200)),
     "Bernstein": (inequalities.Bernstein(25, 1).sf, lambda t: np.exp(-t * t / (50 + t * (2 / 3)))),
     "Bennett": (inequalities.Bennett(25, 1).sf, lambda t: np.exp(t - (25 + t) * np.log1p(t / 25))),
+    "Azuma.isf": (inequalities.Azuma(1, n=100).isf, lambda alpha: np.sqrt(-200 * np.log(alpha))),
     "NormalMixture": (inequalities.NormalMixture(10), lambda v: np.sqrt((v + 10) * (np.log1p(v / 10) + 5.99))),
 }
 
@@ -216,7 +218,7 @@ TAILS = {
 @pytest.mark.parametrize("name", TAILS)
 def test_closed_forms(race, rng, name):
     ours, numpy = TAILS[name]
-    t = rng.uniform(0, 50, 10**6)
+    t = rng.uniform(0, 1 if "isf" in name else 50, 10**6)
     race(f"{name}, 10^6 points", lambda: ours(t), {"NumPy": lambda: numpy(t)})
 
 

@@ -21,4 +21,5 @@ def test_two_threads(race, rng, name, call):
         "simultaneous_bounds": lambda: reference.union_bounds(matrix, 0.05, 1, "bool" in name),
         "farthest_first": lambda: reference.farthest_first_by_products(matrix, size, gram=not size),
     }
-    race(f"{call}, {name}", lambda: getattr(sp, call)(values, workers=2, **options), {"NumPy": numpy[call]}, threads=2)
+    label = f"{call}, {name}, two threads"
+    race(label, lambda: getattr(sp, call)(values, workers=2, **options), {"NumPy": numpy[call]}, threads=2)

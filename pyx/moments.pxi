@@ -1,11 +1,11 @@
 # The column sums behind every bound on a mean, in one pass that also checks the range.
 #
 # Every eighth row of a band makes a cell, and a column adds its cells in turn. Lanes run across columns or down them,
-# whichever way the table lies. A short table has one cell to a column.
+# whichever way the table lies. A table of up to DEEP rows has one cell to a column.
 
 cdef enum:
-    MOMENT_BAND = 8 * DEEP
-    LONG_BAND = 4 * MOMENT_BAND     # rows that are read at once down a column
+    MOMENT_BAND = 256
+    LONG_BAND = 8 * MOMENT_BAND     # rows that are read at once down a column
     MAX_PARTS = 16          # runs of rows, summed apart and then in order, so workers change no bit
     SHEET = 1 << 16         # entries that a worker converts at once; the last panel of a row may take twice this
 
@@ -22,7 +22,7 @@ cdef struct MomentJob:
     Py_ssize_t sheet_size
 
 
-cdef double[MOMENT_BAND] NO_SIDE
+cdef double[8 * DEEP] NO_SIDE
 
 
 cdef inline void choose_sides(Sides* sides, const Tally* tally, double* side) noexcept nogil:

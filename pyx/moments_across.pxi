@@ -26,7 +26,7 @@ cdef int add_rows(const MomentJob* job, const Table* table, Py_ssize_t row, Py_s
     cdef Sides sides
     cdef const Tally* tally = job.tally
     cdef const real* rows = NULL
-    cdef Py_ssize_t m = table.n_columns, width = SHEET // DEEP
+    cdef Py_ssize_t m = table.n_columns, width = SHEET // (DEEP if job.n_cells == 1 else MOMENT_BAND // 8)
     cdef Py_ssize_t second, panel, n_columns, i, v, step = 0, n_panels = max(1, m // width)
     cdef double value, total = 0
     cdef Py_ssize_t stride = job.table.first.stride, inner = job.table.column_stride

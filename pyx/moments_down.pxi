@@ -23,24 +23,29 @@ cdef inline Fetch fetch_column(const Table* table, Py_ssize_t row, Py_ssize_t co
 cdef int add_column(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column, const Sides* bands,
                     real* spare, double* out, bundle tag) noexcept nogil:
     cdef Scales scales = job.scales
-    cdef f64v[4][N_MOMENTS] sums
-    cdef double[N_MOMENTS] totals
+    cdef f64v[N_MOMENTS] sums
+    cdef double[8][8] by_moment, by_cell
+    cdef double[8] totals
     cdef const real* entries
     cdef Fetch fetch = fetch_column(job.table, row, column + 1)
     cdef Py_ssize_t band, size, v, k, m = job.table.n_columns
-    for k in range(N_MOMENTS):
-        totals[k] = out[k * m + column]
+    for k in range(8):
+        totals[k] = out[k * m + column] if k < N_MOMENTS else 0
+    memset(by_moment[N_MOMENTS], 0, 64 * (8 - N_MOMENTS))
     for band in range(ceil_div(n_rows, MOMENT_BAND)):
         size = min(MOMENT_BAND, n_rows - band * MOMENT_BAND)
         entries = view_column(job.table, row + band * MOMENT_BAND, size, column, spare)
         for v in range(8 // LANES64):
             if ((scales.gain != 1 or size % 8
-                 or sum_cell(&scales, entries, 8, size // 8, bands + band, v, &fetch, sums[v], tag) != OK)
-                    and sum_carefully(&job.scales, entries, 8, ceil_div(size, 8), bands + band, v, sums[v])):
+                 or sum_cell(&scales, entries, 8, size // 8, bands + band, v, &fetch, sums, tag) != OK)
+                    and sum_carefully(&job.scales, entries, 8, ceil_div(size, 8), bands + band, v, sums)):
                 return NOT_FINITE
-        for v in range(8):
             for k in range(N_MOMENTS):
-                totals[k] += (<double*>&sums[v // LANES64][k])[v % LANES64]
+                (<f64v*>by_moment[k])[v] = sums[k]
+        transpose_tile(&by_moment[0][0], 8, 8, 8, &by_cell[0][0], 8)
+        for k in range(8):
+            for v in range(8 // LANES64):
+                (<f64v*>totals)[v] += (<f64v*>by_cell[k])[v]
     for k in range(N_MOMENTS):
         out[k * m + column] = totals[k]
     return OK
@@ -74,7 +79,7 @@ cdef void sum_rows_down(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows,
 
 cdef int add_bands_down(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows, double* spare, double* out,
                         int worker, bundle tag) noexcept nogil:
-    cdef Sides[4] bands
+    cdef Sides[8] bands
     cdef const Tally* tally = job.tally
     cdef double* side = spare + LONG_BAND
     cdef Py_ssize_t band, i, j, padded = round_up(n_rows, 8)
@@ -90,7 +95,7 @@ cdef int add_bands_down(const MomentJob* job, Py_ssize_t row, Py_ssize_t n_rows,
         choose_sides(&bands[band], tally, side + band * MOMENT_BAND if tally.anchor or tally.baseline else &NO_SIDE[0])
         for j in range(8 // LANES64):
             bands[band].total[j] = splat_f64(0)
-            for i in range(min(DEEP, padded // 8 - band * DEEP) if tally.anchor else 0):
+            for i in range(min(MOMENT_BAND, padded - band * MOMENT_BAND) // 8 if tally.anchor else 0):
                 bands[band].total[j] += (<const f64v*>(bands[band].weights + 8 * i))[j]
     for j in range(job.table.n_columns):
         if fits_float32(column_of(job.table, j).dtype):

@@ -9,7 +9,7 @@ from suprema._engine.moments import moments
 from suprema._engine.schedule import Schedule
 from suprema._engine.table import as_table
 
-SHAPES = [(1, 1), (5, 3), (64, 8), (30, 2500), (65, 9), (79, 70), (1000, 261), (530, 2100), (30_001, 1), (9_003, 27)]
+SHAPES = [(1, 1), (5, 3), (64, 8), (30, 2500), (65, 9), (79, 70), (1000, 261), (270, 4100), (30_001, 1), (9_003, 27)]
 NAMES = ["n", "x", "y", "xx", "yy"]
 
 

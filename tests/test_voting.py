@@ -36,7 +36,9 @@ def fitted(name, X, y, seed=0):
 def test_known_answers():
     assert sp.margin_bound(Z, 0.03, alpha=0.05 / 32, margin=0.25).value == pytest.approx(0.4079742429275)
     assert sp.margin_bound(Z, 0.03).curve[:, 7] == pytest.approx([0.25, 0.4079742429275])
-    assert sampled_bounds((1 + Z[:4]) / 2, np.full(4, 0.25), 10_000, 64, 3, U)[36] == pytest.approx(0.3042231489661)
+    assert sampled_bounds((1 + Z[:4]) / 2, np.full(4, 0.25), 10_000, (2, 64), 3, U)[2 + 36] == pytest.approx(
+        0.3042231489661
+    )
     assert 2 * out_of_bag_upper(0.15, 3600, U + 0.5) == pytest.approx(0.3505571779474)
     assert 4 * out_of_bag_upper(0.02, 5000, U + 2) == pytest.approx(0.1205495049106)
 

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -138,19 +140,28 @@ def margin_bound(
     )
 
 
-def sampled_bounds(rates: Floats, shares: Floats, n: int, votes: int, divergence: float, u: float) -> Floats:
-    """The bound for each t below `votes`, when `shares` of the rows have a voter right at `rates`."""
-    from scipy.special import gammaln, xlog1py, xlogy
+@cache
+def _vote_counts(grid: tuple[int, ...]) -> tuple[Floats, Floats, Floats, Floats]:
+    """For each number of votes in `grid` and each t below it: those two, ln C(votes, t), and P(heads <= t)."""
+    pairs = [(votes, t, math.comb(votes, t)) for votes in grid for t in range(votes)]
+    tails = [below / 2**votes for votes in grid for below in accumulate(math.comb(votes, t) for t in range(votes))]
+    votes, t, choices = np.array(pairs, dtype=np.float64).T
+    return votes, t, np.log(choices), np.array(tails)
 
-    t = np.arange(votes)
-    choices = gammaln(votes + 1) - gammaln(t + 1) - gammaln(votes - t + 1)
-    logs = np.outer(xlogy(1, np.maximum(rates, 1e-300)), t) + np.outer(
-        xlog1py(1, -np.minimum(rates, 1 - 1e-16)), votes - t
+
+def sampled_bounds(rates: Floats, shares: Floats, n: int, grid: tuple[int, ...], divergence: float, u: Any) -> Floats:
+    """The bound for each pair of `_vote_counts`, when `shares` of the rows have a voter right at `rates`."""
+    votes, t, log_choices, tails = _vote_counts(grid)
+    log_wrong = np.log1p(-np.minimum(rates, 1 - 1e-16))
+    logs = np.column_stack([np.log(np.maximum(rates, 1e-300)), log_wrong, np.ones(len(rates))])
+    masses = logs @ np.array([t, votes - t, log_choices])
+    losses = shares @ np.exp(masses, out=masses)
+    for size, end in zip(grid, accumulate(grid), strict=True):
+        np.add.accumulate(losses[end - size : end], out=losses[end - size : end])
+    found: Floats = evaluate(
+        "kl_upper", losses * (1 + 1e-10), (votes * divergence + (math.log(2 * math.sqrt(n)) + u)) / n
     )
-    losses = np.minimum(np.cumsum(shares @ np.exp(logs + choices)) * (1 + 1e-10), 1)
-    upper = evaluate("kl_upper", losses, (votes * divergence + math.log(2 * math.sqrt(n)) + u) / n)
-    found: Floats = upper / np.exp(choices - votes * math.log(2)).cumsum()
-    return found
+    return found / tails
 
 
 def sampled_margin_bound(margins: Any, weights: Any, *, prior: Any = None, alpha: float = 0.05) -> RiskBound:
@@ -190,13 +201,11 @@ def sampled_margin_bound(margins: Any, weights: Any, *, prior: Any = None, alpha
     if len(rates) > MARGIN_CELLS:  # rounding down only raises the loss
         counts = np.bincount((rates * MARGIN_CELLS).astype(np.intp), counts)
         rates = np.arange(len(counts)) / MARGIN_CELLS
-    found = {
-        votes: sampled_bounds(rates, counts / n, n, votes, divergence, u + math.log(len(VOTE_GRID) * votes))
-        for votes in VOTE_GRID
-    }
-    votes = min(found, key=lambda size: found[size].min())
-    t = int(found[votes].argmin())
+    sizes, counted = _vote_counts(VOTE_GRID)[:2]
+    found = sampled_bounds(rates, counts / n, n, VOTE_GRID, divergence, u + np.log(len(VOTE_GRID) * sizes))
+    best = int(found.argmin())
+    votes, t = int(sizes[best]), int(counted[best])
     terms = {"divergence": divergence, "voters sampled": votes, "too few right": t}
     notes = ("Assumes i.i.d. rows, and voters and a prior that were fixed before the rows were seen.",)
-    curve = np.array([2 * np.arange(votes) / votes - 1, found[votes]])
-    return RiskBound(min(float(found[votes][t]), 1.0), "sampled", terms, alpha, notes, 2 * t / votes - 1, z, curve)
+    curve = np.array([2 * np.arange(votes) / votes - 1, found[best - t : best - t + votes]])
+    return RiskBound(min(float(found[best]), 1.0), "sampled", terms, alpha, notes, 2 * t / votes - 1, z, curve)
