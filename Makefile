@@ -4,7 +4,7 @@ SOURCES := setup.py pyproject.toml $(wildcard pyx/* src/suprema/*.pxd src/suprem
 # A fair race: one BLAS thread, on the fastest BLAS kernel that the processor has.
 RACE := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 
-KERNEL_TESTS := $(patsubst %,tests/test_%.py,rademacher simulate nets chaining classes sequences simultaneous bootstrap capi)
+KERNEL_TESTS := $(patsubst %,tests/test_%.py,rademacher simulate nets chaining classes sequences moments simultaneous inequalities bootstrap capi)
 
 .PHONY: demo test test-checked test-baseline test-packaging bench lint clean
 

@@ -16,7 +16,8 @@ SOURCE = """
 static double out[1 << 18], one = 1;
 static int64_t places[1 << 18];
 static Py_ssize_t count;
-#define REPEAT(name, call) int name(void *x, long dtype, long n, long m, long down, long across, long k, long times) { \\
+#define REPEAT(name, call) \\
+    int name(void *x, long dtype, long n, long m, long down, long across, long k, long times) { \\
     const suprema_api *api = suprema_import(); int status = 0; while (times--) status |= call; return status; }
 REPEAT(rademacher, api->rademacher(x, dtype, n, m, down, across, NULL, 0, k, 0, out, places))
 REPEAT(simulate, api->simulate(SUPREMA_UNIFORM, NULL, NULL, 0, SUPREMA_FIXED, &one, 1, NULL, 0, n, 0, 0, m,

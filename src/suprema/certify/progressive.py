@@ -190,7 +190,10 @@ def progressive_sample(
     alpha, sides = checks.level(alpha), checks.n_sides(side)
     max_samples, schedule = checks.count("max_samples", max_samples), Schedule(workers)
     if not callable(draw):
-        raise TypeError(f"draw must be a function that returns n fresh rows, not {draw!r:.60}")
+        raise TypeError(
+            f"draw must be a function that returns n fresh rows, not a {type(draw).__name__}; "
+            "to sample a table, pass lambda n: table[rng.integers(0, table.shape[0], n)]"
+        )
     first = min(FIRST_BATCH, max_samples, sample_size(epsilon, alpha=alpha, side=side, support=support))
     running = RunningSums(draw, first, support, schedule)
     m, width = len(running.sums.n), running.sums.high - running.sums.low
