@@ -178,7 +178,8 @@ cdef int grow_net(Space* space, Leaders* leaders) noexcept nogil:
             break
         column = net.start[net.n_centers] if forced else leaders.heap[0]
         if forced:
-            update(space, &column, space.seen[column] < net.n_centers and net.distance[column] > 0)
+            if space.seen[column] < net.n_centers and net.distance[column] > 0:
+                update(space, &column, 1)
             make_exact(space, column)
         elif refresh_leader(space, leaders):
             status = STOPPED * stopped(space.team, 0, 0)
