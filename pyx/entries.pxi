@@ -142,19 +142,22 @@ cdef inline void put(stored value, converted* out, bint flag, stored* other, int
 cdef inline bint convert(const stored* data, Py_ssize_t outer, Py_ssize_t inner, Py_ssize_t n_outer,
                          Py_ssize_t n_inner, converted* out, Py_ssize_t pitch, bint flag) noexcept nogil:
     cdef Py_ssize_t i, j
+    cdef bint tile = sizeof(converted) > 1 and n_outer > RUNS_AHEAD and n_inner <= PANEL
+    cdef Py_ssize_t lines = ceil_div(n_inner * inner, 64) if tile else 0        # to fetch of a later run
     cdef const char* run
     cdef stored value, other = 0
     cdef int fraction = 0       # apart from `other`, because a compiler will not vectorise a float flag
     for i in range(n_outer):
         run = <const char*>data + i * outer
         if inner == sizeof(stored):
-            for j in range(ceil_div(n_inner * inner, 64) if n_outer > RUNS_AHEAD and n_inner <= PANEL else 0):
+            for j in range(lines):
                 prefetch(<const void*>(<size_t>run + RUNS_AHEAD * outer + 64 * j))
             for j in range(n_inner):
                 memcpy(&value, run + j * sizeof(stored), sizeof(stored))
                 put(value, out + i * pitch + j, flag, &other, &fraction)
         else:
             for j in range(n_inner):
+                prefetch(<const void*>(<size_t>run + j * inner + outer))
                 memcpy(&value, run + j * inner, sizeof(stored))
                 put(value, out + i * pitch + j, flag, &other, &fraction)
     return other != 0 or fraction

@@ -32,7 +32,7 @@ cdef inline void look_from(Lookahead* ahead, Py_ssize_t block) noexcept nogil:
 cdef inline void look_ahead(Lookahead* ahead) noexcept nogil:
     cdef Py_ssize_t k, stop = min(ahead.done + ahead.pace, ahead.count)
     for k in range(ahead.done, stop):
-        prefetch(<const void*>(<size_t>ahead.lines[k] + ahead.shift))
+        prefetch_far(<const void*>(<size_t>ahead.lines[k] + ahead.shift))
     ahead.done = stop
     if stop == ahead.count:
         ahead.shift, ahead.done = ahead.shift + ahead.step, 0
