@@ -121,3 +121,10 @@ def test_repeated_sparse_entries_are_added(kind):
     matrix.indices[:3] = [2, 0, 2]
     assert sp.simultaneous_bounds(matrix).upper == pytest.approx(sp.simultaneous_bounds(matrix.toarray()).upper)
     assert matrix.indices.tolist() == [2, 0, 2, 1]
+
+
+def test_too_many_sparse_rows_are_refused():
+    tall = scipy.sparse.csc_array(([0.5], [0], [0, 1, 1]), shape=(2**39, 2))
+    with pytest.raises(ValueError, match='method="union"'):
+        sp.simultaneous_bounds(tall)
+    assert sp.simultaneous_bounds(tall, method="union").mean[0] == 2.0**-40

@@ -83,7 +83,8 @@ def moments(
     """
     low, high, two_valued = declared(table, support)
     (n, m), gaps, anchor = table.shape, nan_policy == "omit", anchor or row_means
-    checks.result_fits("the sums", 120 * m + 16 * n * row_means, 'use fewer columns, or method="auto" for so many rows')
+    kept_rows = n if row_means or (anchor and table.sparse) else 0
+    checks.result_fits("the sums", 120 * m + 16 * kept_rows, 'use fewer columns, or method="union" for so many rows')
     sums, g = np.empty((6, m)), np.empty(n) if row_means else None
     result = Moments(low, high, two_valued, sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], g)
     binary = isinstance(support, str)
