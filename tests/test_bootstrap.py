@@ -184,3 +184,12 @@ def test_one_column_gains_nothing_from_ties(rng, n):
     for _ in range(20):
         right, baseline = rng.random((2, n)) < 0.4
         assert flips_of(right, 1, True, 1.0 * baseline).calibrated_level(1, True) == 0.05
+
+
+def test_a_sparse_column_far_from_zero_is_centred_first(rng):
+    values = rng.normal(size=(300, 4)) + np.array([0, 0, 0, 1e13])
+    dense, other = (
+        sp.simultaneous_bounds(each, block_length=1, rng=0, **RETURNS) for each in (values, sparse.csc_array(values))
+    )
+    assert_allclose(other.lower[:3], dense.lower[:3], rtol=1e-4)
+    assert not flips_of(sparse.csc_array(values), 1).raw

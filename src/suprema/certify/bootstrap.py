@@ -93,13 +93,17 @@ class Bootstrap:
         if baseline is not None and length > 1:
             self.baseline = block_means(as_table(baseline), length, schedule).column(0)
         self.weights = block_weights(n, self.n)
-        # The sums of such tables are quick to take as they are, and lose nothing by being centred afterwards.
         counted = sums is not None and length == 1 and n >= MANY_ROWS and sums.low == 0 and bool(sums.two_valued.all())
-        self.raw = counted or (self.table.sparse and baseline is None)
         self.spread = (
             Spread.of_counts(sums, baseline is not None) if sums and counted else self.spread_from(self.baseline)
         )
         self.varying = self.spread.root.nonzero()[0]
+        # Such tables are quick to sum as they are. Centring afterwards cancels only if a mean dwarfs its spread.
+        self.raw = counted or (self.table.sparse and baseline is None and self._near_zero())
+
+    def _near_zero(self) -> bool:
+        mean, root = self.spread.mean[self.varying], self.spread.root[self.varying]
+        return bool((np.abs(mean) / 100 <= root / math.sqrt(self.n)).all())
 
     def spread_from(self, baseline: Floats | None) -> Spread:
         found = np.empty((3, self.m))
