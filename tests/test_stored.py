@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from stored.write import EXPERIMENTS, MONITORS, N_FED, NAMED, attributes, described, fed_experiment
+from stored.write import EXPERIMENTS, MONITORS, N_FED, NAMED, arguments, attributes, described, fed_experiment
 
 import suprema as sp
 
@@ -25,7 +25,9 @@ def opened(name):
 
 
 def assert_matches(value, known):
-    if isinstance(known, dict) and "class" in known:
+    if isinstance(known, dict) and "run" in known:
+        assert described(value) == known
+    elif isinstance(known, dict) and "class" in known:
         assert type(value).__name__ == known["class"]
         for name in attributes(value):  # those added since need a default
             getattr(value, name)
@@ -49,7 +51,8 @@ def test_opens_whole_and_prints(name):
     value, known = opened(name), KNOWN[name]
     assert_matches(value, known)
     assert_matches(pickle.loads(pickle.dumps(value)), known)
-    assert repr(value).split()[0] in value._repr_html_()
+    if "run" not in known:
+        assert repr(value).split()[0] in value._repr_html_()
     if "frame" in known:
         assert set(known["frame"]) <= {str(column) for column in value.to_frame().columns}
 
@@ -77,3 +80,19 @@ def test_a_monitor_of_format_2_goes_on_by_name():
 def test_an_experiment_of_format_1_goes_on(name):
     resumed = fed_experiment(name, range(N_FED, 200, 10), opened(f"experiments-format-1/{name}"))
     assert_matches(resumed, described(fed_experiment(name, range(0, 200, 10))))
+
+
+USES = {
+    "laws": lambda law: sp.simulate(law, 5, 4, rng=0).total,
+    "rules": lambda rule: sp.simulate(sp.martingales.Normal(), 5, 4, scale=rule, rng=0).total,
+    "tails": lambda bound: bound.sf([0.1, 3]),
+    "boundaries": lambda boundary: boundary([1, 30]),
+    "classes": lambda functions: sp.rademacher(functions, n_draws=4, rng=0).draws,
+}
+
+
+@pytest.mark.parametrize("kind", USES)
+def test_stored_arguments_act_as_new_ones(kind):
+    for stored, new in zip(opened("0.2.0/arguments")[kind], arguments()[kind], strict=True):
+        assert type(stored) is type(new)
+        assert_equal(USES[kind](stored), USES[kind](new))

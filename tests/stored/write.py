@@ -26,7 +26,13 @@ MONITORS = {
     "monitor-empty": ({}, np.repeat([0.3, 1.0], [40, 160])),
     "monitor-drifting": ({}, np.repeat([0.0, 1.0], [40, 160])),
 }
+START = {"wealth": 3.0, "was_poor": False}
 EXPERIMENTS = ("race", "ab-monitor", "quantile-monitor")
+QUANTILE_MONITORS = {
+    "quantile-monitor-smooth": ({"q": 0.5}, np.arange(1, 3001) * 0.6180339887 % 1),
+    "quantile-monitor-ties": ({"q": 0.9, "side": "lower", "support": (0, 9)}, np.arange(3000) * 7 % 10),
+    "quantile-monitor-rising": ({"q": 0.5}, np.arange(3000)),
+}
 NAMED = {"steady": ROWS[:, 0], "drifting": MONITORS["monitor-drifting"][1]}
 
 
@@ -40,6 +46,9 @@ def attributes(value):
 
 def described(value):
     """`value` in JSON's types."""
+    if isinstance(value, sp.martingales.TracedProcess):  # its program is no promise, but what it computes is
+        run = sp.simulate_process(value, START, 30, 6, rng=0)
+        return {"class": "TracedProcess", "run": described([run.n_steps, *run.state.values()])}
     if type(value).__module__.startswith("suprema"):
         found = {name: described(getattr(value, name)) for name in attributes(value)}
         if isinstance(value, sp.inequalities.TailBound):
@@ -61,6 +70,9 @@ def monitors():
         found[name].update(rows[:N_FED])
     found["monitor-named"] = sp.certify.MeanMonitor(n_columns=2)
     found["monitor-named"].update(pd.DataFrame(NAMED)[:N_FED])
+    for name, (options, rows) in QUANTILE_MONITORS.items():
+        found[name] = sp.certify.QuantileMonitor(**options)
+        found[name].update(rows[:1000])
     return found | {name: fed_experiment(name, range(0, N_FED, 10)) for name in EXPERIMENTS}
 
 
@@ -123,8 +135,86 @@ def results():
     }
 
 
+def results_since_0_2():
+    import pandas as pd
+
+    rng, names = np.random.default_rng(1), ["new", "old", "poor"]
+    right, rates = (
+        pd.DataFrame(rng.random((200, 3)) < [0.8, 0.7, 0.3], columns=names),
+        pd.DataFrame(ROWS, columns=names),
+    )
+    labels, scores = right["new"].to_numpy(), ROWS[:, 0] / 2 + right["new"].to_numpy() * 0.4
+    runs = [
+        {"model": model, "item": item, "passage": item // 2, "score": None if item + run == 0 else ROWS[item + run, j]}
+        for j, model in enumerate(names)
+        for item in range(20)
+        for run in range(2)
+    ]
+    keys = {"model": "model", "item": "item", "score": "score"}
+    return {
+        "winner": sp.winner(right, higher_is_better=True),
+        "leaderboard-signs": sp.leaderboard(right, higher_is_better=True),
+        "leaderboard-rates": sp.leaderboard(rates, higher_is_better=False),
+        "leaderboard-groups": sp.leaderboard(rates, higher_is_better=True, groups=np.arange(200) // 3),
+        "scores": sp.from_long(runs[1::2], **keys),
+        "scores-repeats": sp.from_long(runs, **keys, group="passage"),
+        "quantiles": sp.quantile_interval(rates, [0.5, 0.9]),
+        "quantile-one": sp.quantile_interval(ROWS[:, 0], 0.5),
+        "band": sp.cdf_band(ROWS[:, 0]),
+        "shortfall": sp.shortfall_interval(ROWS[:, 0], 0.2, support=(0, 1)),
+        "metric-auc": sp.metric_interval(labels, scores, "auc"),
+        "metric-f1": sp.metric_interval(labels, right, "f1"),
+        "threshold": sp.choose_threshold(labels, scores, "precision", 0.85),
+        "risk-control": sp.control_risk(rates, 0.45),
+        "deviation-stumps": sp.uniform_deviation(sp.complexity.Stumps(ROWS), rng=0),
+        "process-run": sp.simulate_process(gamble, START, 30, 6, keep_paths=True, rng=0),
+        "hitting-plain": sp.hitting_probability(gamble, START, 30, wealth, 8, method="plain", n_paths=500, rng=0),
+        "hitting-split": sp.hitting_probability(gamble, START, 30, wealth, 25, method="splitting", rng=0),
+        "crossing-split": sp.crossing_probability(sp.martingales.Normal(), 20, 15, method="splitting", rng=0),
+        "process-traced": sp.martingales.trace_process(gamble, START),
+    }
+
+
+def arguments():
+    """What a user may store to pass to a later call."""
+    laws, bounds, classes = sp.martingales, sp.inequalities, sp.complexity
+    return {
+        "laws": [
+            laws.Normal(),
+            laws.Uniform(),
+            laws.Rademacher(),
+            laws.Bernoulli(0.3),
+            laws.Discrete([-1, 2], [2 / 3, 1 / 3]),
+        ],
+        "rules": [laws.Garch(0.1, 0.1, 0.8), laws.Switching([0], [1, 2])],
+        "tails": [bounds.Azuma([1, 2]), bounds.Bentkus(10, 0.2, 1), bounds.Freedman(2, 1), bounds.DKW(50)],
+        "boundaries": [bounds.Stitched(bound=1), bounds.NormalMixture.tuned(4), bounds.GammaExponentialMixture(4, 1)],
+        "classes": [
+            classes.Stumps(ROWS[:8]),
+            classes.Intervals(ROWS[:8, 0]),
+            classes.Linear(ROWS[:8]),
+            classes.Kernel(np.eye(3)),
+        ],
+    }
+
+
+def gamble(s):
+    from scipy import stats
+
+    laws = sp.martingales
+    stake = np.take(np.array([1, 0.5, 2]), s.step % 3)
+    s.wealth = s.wealth + stake * s.draw(laws.Rademacher()) + s.draw(laws.Discrete([-1, 0, 2], [0.4, 0.4, 0.2]))
+    s.was_poor = s.was_poor | (s.wealth < np.exp(s.draw(stats.t(5)) / 4) + s.draw(laws.Uniform()))
+    return s.wealth <= 0
+
+
+def wealth(s):
+    return s.wealth
+
+
 if __name__ == "__main__":
-    folder, everything, known = Path(sys.argv[1]), monitors() | results(), {}
+    folder, everything, known = Path(sys.argv[1]), monitors() | results() | results_since_0_2(), {}
+    (folder / "arguments.pickle").write_bytes(pickle.dumps(arguments(), PROTOCOL))
     for name in sys.argv[2:] or everything:
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(everything[name], PROTOCOL))
         known[name] = described(everything[name])
