@@ -217,7 +217,7 @@ cdef int monitor_extend(void* monitor, const double* x, Py_ssize_t count) noexce
 
 
 cdef int monitor_read(const void* monitor, double* interval, int64_t* counts) noexcept nogil:
-    return monitors.read(monitor, interval, counts)
+    return monitors.read(&kernels, monitor, interval, counts)
 
 
 cdef int simulate_process(const void* process, const double* starts, Py_ssize_t n_starts, Py_ssize_t max_steps,

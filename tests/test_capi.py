@@ -21,7 +21,12 @@ from suprema.martingales import Discrete, Garch, Normal, Rademacher, Switching, 
 
 DTYPES = "df?bBhHiIlL"
 SIDES = {"two-sided": ffi.TWO_SIDED, "lower": ffi.LOWER, "upper": ffi.UPPER}
-METHODS = {"betting": ffi.BETTING, "empirical-bernstein": ffi.EMPIRICAL_BERNSTEIN, "hoeffding": ffi.HOEFFDING}
+METHODS = {
+    "mixture": ffi.MIXTURE,
+    "betting": ffi.BETTING,
+    "empirical-bernstein": ffi.EMPIRICAL_BERNSTEIN,
+    "hoeffding": ffi.HOEFFDING,
+}
 VERSION_1 = Path(__file__).with_name("capi_version_1")  # the files of release 0.1.0, which must not be edited
 HEADER, PXD = Path(sp.get_include(), "suprema.h"), Path(sp.__file__).with_name("capi.pxd")
 
@@ -174,13 +179,19 @@ def test_traversal_keeps_the_differences_of_huge_integers(rng, dtype, offset):
 
 
 @pytest.mark.parametrize("side", SIDES)
-@pytest.mark.parametrize("alpha", [0.05, 0.9, 1e-300])
+@pytest.mark.parametrize("alpha", [0.05, 0.5, 1e-300])
 def test_clopper_pearson_equals_python(side, alpha):
     interval = np.empty(3)
     for successes, n in (0, 1), (1, 1), (0, 30), (7, 30), (30, 30), (1, 5000), (2600, 5000), (4999, 5000):
         expected = sp.mean_interval(np.arange(n) < successes, alpha=alpha, side=side)
         assert call("clopper_pearson", successes, n, alpha, SIDES[side], interval) == ffi.OK
         assert interval.tolist() == [expected.mean, expected.lower, expected.upper]
+
+
+def test_c_takes_an_alpha_that_python_refuses():
+    interval = np.empty(3)
+    assert call("clopper_pearson", 1, 1, 0.9, ffi.LOWER, interval) == ffi.OK
+    assert interval[1] == pytest.approx(0.9, rel=1e-4)
 
 
 @pytest.mark.parametrize("side", SIDES)
@@ -220,7 +231,7 @@ TAILS = [
 BOUNDARIES = [
     bounds.LinearBoundary(0.2, 1, 0.01),
     bounds.Stitched(1, 0.01, 3, 1.5, 2),
-    bounds.Stitched(0, 0.99, eta=1000, s=9),
+    bounds.Stitched(0, 0.5, eta=1000, s=9),
     bounds.NormalMixture.tuned(100),
     bounds.GammaExponentialMixture(10, 1),
     bounds.GammaExponentialMixture(10, 0),
@@ -272,7 +283,9 @@ def new_monitor(method="betting", support=(0, 1), side="two-sided", population_s
     memory = np.full(ffi.monitor_size(), 255, np.uint8)
     settings = METHODS[method], *support, 0.05, SIDES[side], population_size or 0
     assert call("monitor_init", memory, memory.size, *settings) == ffi.OK
-    return memory, sp.certify.MeanMonitor(method=method, support=support, side=side, population_size=population_size)
+    return memory, sp.certify.MeanMonitor(
+        method=method, support=support, side=side, population_size=population_size, shuffled=True
+    )
 
 
 def assert_same_reading(memory, monitor):
@@ -515,7 +528,7 @@ def test_statuses_of_a_monitor():
         [
             *bad_memory,
             (1, size - 1, "BAD_MEMORY"),
-            (2, 3, "BAD_METHOD"),
+            (2, 4, "BAD_METHOD"),
             (3, 1, "BAD_SUPPORT"),
             (5, 0, "BAD_ALPHA"),
             (6, 3, "BAD_SIDE"),

@@ -8,7 +8,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from stored.write import EXPERIMENTS, MONITORS, N_FED, NAMED, arguments, attributes, described, fed_experiment
+from stored.write import (
+    EXPERIMENTS,
+    MONITORS,
+    N_FED,
+    NAMED,
+    QUANTILE_MONITORS,
+    ROWS,
+    arguments,
+    attributes,
+    described,
+    fed_experiment,
+)
 
 import suprema as sp
 
@@ -18,6 +29,7 @@ KNOWN = {
     for path in sorted(FOLDER.glob("*/known.json"))
     for name, entry in json.loads(path.read_text()).items()
 }
+BEFORE_COMPACTION = ("experiments-format-1/quantile-monitor", "0.2.0/quantile-monitor")
 
 
 def opened(name):
@@ -49,6 +61,9 @@ def assert_matches(value, known):
 @pytest.mark.parametrize("name", KNOWN)
 def test_opens_whole_and_prints(name):
     value, known = opened(name), KNOWN[name]
+    if name.startswith(BEFORE_COMPACTION):  # its limits are migrated, and have a test of their own
+        kept = {key: known["attributes"][key] for key in ("q", "alpha", "names", "n_samples")}
+        known = known | {"attributes": kept}
     assert_matches(value, known)
     assert_matches(pickle.loads(pickle.dumps(value)), known)
     if "run" not in known:
@@ -57,9 +72,11 @@ def test_opens_whole_and_prints(name):
         assert set(known["frame"]) <= {str(column) for column in value.to_frame().columns}
 
 
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 @pytest.mark.parametrize("name", MONITORS)
-def test_a_monitor_of_format_1_goes_on(name):
-    (options, rows), monitor = MONITORS[name], opened(f"0.1.0/{name}")
+def test_an_earlier_monitor_goes_on_with_its_method(name, release):
+    (options, rows), monitor = MONITORS[name], opened(f"{release}/{name}")
+    assert monitor.shuffled and monitor.settings.method == options["method"]
     monitor.update(rows[N_FED])
     monitor.update(rows[N_FED + 1 :])
     whole = sp.confidence_sequence(rows, **{key: value for key, value in options.items() if key != "n_columns"})
@@ -70,16 +87,52 @@ def test_a_monitor_of_format_1_goes_on(name):
 def test_a_monitor_of_format_2_goes_on_by_name():
     monitor, rows = opened("format-2/monitor-named"), pd.DataFrame(NAMED)
     monitor.update(rows[N_FED:][["drifting", "steady"]])
-    whole = sp.confidence_sequence(rows)
+    whole = sp.confidence_sequence(rows, method="betting")
     assert_allclose([monitor.lower, monitor.upper], [whole.lower[-1], whole.upper[-1]], 1e-12)
     assert monitor.names == whole.names
     assert monitor.drift_at == whole.drift_at < N_FED
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize("name", EXPERIMENTS[:2])
 def test_an_experiment_of_format_1_goes_on(name):
     resumed = fed_experiment(name, range(N_FED, 200, 10), opened(f"experiments-format-1/{name}"))
     assert_matches(resumed, described(fed_experiment(name, range(0, 200, 10))))
+
+
+@pytest.mark.parametrize("name", QUANTILE_MONITORS)
+def test_a_quantile_monitor_of_format_1_is_never_narrower_than_one_that_kept_its_rows(name):
+    (options, rows), migrated = QUANTILE_MONITORS[name], opened(f"0.2.0/{name}")
+    exact = sp.certify.QuantileMonitor(**options)
+    exact.update(rows[:1000])
+    for batch in [], rows[1000:1010], rows[1010:], np.resize(rows, 70_000):  # the last is compacted with the old rows
+        migrated.update(batch)
+        exact.update(batch)
+        migrated = pickle.loads(pickle.dumps(migrated))
+        assert migrated.n_samples == exact.n_samples
+        assert migrated.lower <= exact.lower <= exact.upper <= migrated.upper
+        assert migrated.lower <= migrated.estimate <= migrated.upper
+    assert migrated.upper - migrated.lower <= 3 * (exact.upper - exact.lower)
+
+
+def test_a_migrated_quantile_monitor_keeps_the_estimate_of_steady_rows():
+    for name in "0.2.0/quantile-monitor-smooth", "0.2.0/quantile-monitor-ties":
+        assert opened(name).estimate == KNOWN[name]["attributes"]["estimate"]
+
+
+@pytest.mark.parametrize(("name", "rows"), [("monitor-audit", ROWS[:, 0]), ("race-drawing", ROWS)])
+def test_a_stored_order_goes_on(name, rows):
+    stored = opened(f"streams-with-drift/{name}")
+    stored.update(rows[[31, 46, 59, 67, 129, 133, 156, 166, 173, 178]])
+    assert stored.next_rows(3).tolist() == [0, 132, 169]
+
+
+def test_an_alpha_that_a_new_call_would_refuse_opens():
+    for name in "monitor-betting", *EXPERIMENTS:
+        monitor = opened(f"0.2.0/{name}")
+        stored = monitor.__getstate__()
+        stored["settings"]["alpha"] = 0.95
+        monitor.__setstate__(stored)
+        assert monitor.alpha == 0.95
 
 
 USES = {

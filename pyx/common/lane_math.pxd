@@ -38,7 +38,7 @@ cdef inline f64v log_one_plus(f64v x) noexcept nogil:
 
 
 cdef inline f64v exp_less_one(f64v z, f64v* exponential) noexcept nogil:
-    """e^z - 1, and e^z in `exponential`, for z from -700 to 0. z = k ln 2 + r, with a series in the small r."""
+    """e^z - 1, and e^z in `exponential`, for z from -700 to 700. z = k ln 2 + r, with a series in the small r."""
     cdef f64v magic = splat_f64(6755399441055744.0)     # adding 1.5 * 2^52 rounds to an integer
     cdef f64v shifted = z * splat_f64(1.4426950408889634) + magic, whole = shifted - magic
     # ln 2 comes in two parts, the first short enough that its product is exact.

@@ -62,7 +62,7 @@ cdef inline const char* message(int status) noexcept nogil:
     if status == capi.BAD_VARIANCE:
         return "variance must be finite and at least 0"
     if status == capi.BAD_METHOD:
-        return "method must be BETTING, EMPIRICAL_BERNSTEIN or HOEFFDING"
+        return "method must be MIXTURE, BETTING, EMPIRICAL_BERNSTEIN or HOEFFDING"
     if status == capi.BAD_POPULATION:
         return "population_size must be from 1 to 2^53, or 0 for rows drawn with replacement"
     if status == capi.BAD_MEMORY:

@@ -6,8 +6,7 @@ from libc.string cimport memset
 cimport suprema.capi as capi
 from embedding.checks cimport LARGEST_COUNT, LARGEST_SIZE, check_interval, exponent_of
 from embedding.kernels cimport AllKernels
-from sequences.api cimport Sequence, SequenceSettings
-from sequences.bets cimport CHUNK
+from sequences.api cimport CHUNK, Sequence, SequenceSettings
 
 
 cdef extern from * nogil:
@@ -17,7 +16,7 @@ cdef extern from * nogil:
 cdef struct Monitor:
     uint64_t tag
     SequenceSettings settings
-    double lower, upper
+    double[2] latest        # the limits, except for a mixture, which finds them when it is read
     Sequence state
 
 
@@ -39,7 +38,7 @@ cdef inline int init(void* memory, size_t size, int method, double low, double h
         return capi.NULL_POINTER
     if size < sizeof(Monitor) or not is_aligned(memory):
         return capi.BAD_MEMORY
-    if not capi.BETTING <= method <= capi.HOEFFDING:        # the kernel's own numbers
+    if not capi.BETTING <= method <= capi.MIXTURE:          # the kernel's own numbers
         return capi.BAD_METHOD
     if not 0 <= population_size <= LARGEST_COUNT:
         return capi.BAD_POPULATION
@@ -48,7 +47,7 @@ cdef inline int init(void* memory, size_t size, int method, double low, double h
         return status
     cdef Monitor* monitor = <Monitor*>memory
     memset(monitor, 0, sizeof(Monitor))
-    monitor.tag, monitor.lower, monitor.upper = MONITOR_TAG, low, high
+    monitor.tag, monitor.latest[0], monitor.latest[1] = MONITOR_TAG, low, high
     monitor.settings = SequenceSettings(method, side != capi.UPPER, side != capi.LOWER, exponent_of(alpha, side, 1),
                                         low, high, population_size)
     return capi.OK
@@ -57,7 +56,6 @@ cdef inline int init(void* memory, size_t size, int method, double low, double h
 cdef inline int extend(const AllKernels* kernels, void* memory, const double* x, Py_ssize_t count) noexcept nogil:
     """Every value is checked before any is taken, so after an error nothing has changed."""
     cdef Monitor* monitor = <Monitor*>memory
-    cdef double[CHUNK] lower, upper
     cdef Py_ssize_t i, taken
     cdef int status = check_monitor(memory)
     if status != capi.OK or count == 0:
@@ -73,13 +71,12 @@ cdef inline int extend(const AllKernels* kernels, void* memory, const double* x,
             return capi.OUTSIDE_SUPPORT if isfinite(x[i]) else capi.NOT_FINITE
     while count > 0:
         taken = min(count, <Py_ssize_t>CHUNK)
-        kernels.sequences.observe(&monitor.settings, &monitor.state, x, taken, lower, upper)
-        monitor.lower, monitor.upper = lower[taken - 1], upper[taken - 1]
+        kernels.sequences.take(&monitor.settings, &monitor.state, x, taken, monitor.latest)
         x, count = x + taken, count - taken
     return capi.OK
 
 
-cdef inline int read(const void* memory, double* interval, int64_t* counts) noexcept nogil:
+cdef inline int read(const AllKernels* kernels, const void* memory, double* interval, int64_t* counts) noexcept nogil:
     cdef const Monitor* monitor = <const Monitor*>memory
     cdef int status = check_monitor(memory)
     if status != capi.OK:
@@ -89,7 +86,8 @@ cdef inline int read(const void* memory, double* interval, int64_t* counts) noex
     cdef const Sequence* state = &monitor.state
     cdef double low = monitor.settings.low, high = monitor.settings.high
     interval[0] = low + (high - low) * (state.total / state.count) if state.count else NAN
-    interval[1], interval[2] = monitor.lower, monitor.upper
+    interval[1], interval[2] = monitor.latest[0], monitor.latest[1]
+    kernels.sequences.refresh(&monitor.settings, state, interval + 1)
     if counts != NULL:
         counts[0] = <int64_t>state.count
         counts[1] = <int64_t>state.empty_after - 1

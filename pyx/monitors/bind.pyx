@@ -1,20 +1,14 @@
-"""The running states of QuantileMonitor and ABMonitor.
+"""The running state of ABMonitor, and the searches of QuantileMonitor.
 
 Each step waits for the one before, so there is one build. A call takes all of its rows or none. It keeps the GIL,
 so callers pass long batches in pieces, and answer Ctrl-C between them.
 """
 cimport cython
-from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
 from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.string cimport memmove
 
-from monitors.beta_binomial cimport Mixture, after_hit, after_miss
 from monitors.effects cimport N_STAKES, UNITS_PER_LOG, Bets, Wealth, lower_limit, settle, take_logarithms
-from monitors.min_max_heap cimport Heap, insert
-from monitors.quantiles cimport Edge, Window, advance, observe
-
-import numpy as np
 
 from suprema._kernels.runtime import BadEntry
 
@@ -43,125 +37,23 @@ cdef check_entries(const double[:, :] rows, double low, double high):
                 raise BadEntry
 
 
-cdef int make_room(Heap* heap, Py_ssize_t extra) except -1:
-    cdef Py_ssize_t capacity = 2 * heap.size + extra
-    cdef double* values
-    if heap.size + extra > heap.capacity:
-        values = <double*>PyMem_Realloc(heap.values, capacity * sizeof(double))
-        if values == NULL:
-            raise MemoryError
-        heap.values, heap.capacity = values, capacity
-    return 0
+# The declared share, and the beta-binomial mixture that tests it; see docs/theory/racing.md.
+cdef struct Share:
+    double treated, control     # the chances, which add to 1
+    double strength             # the prior is Beta(strength * treated, strength * control)
+    double threshold            # the mixture's ratio reaches this with probability at most its inverse
 
-
-@cython.final
-cdef class Quantiles:
-    """`above` and `below` are the mixtures for the counts of rows on each side of the quantile, as dicts."""
-
-    cdef Mixture above, below
-    cdef Edge most_above, most_below
-    cdef Window* windows
-    cdef double low, high
-    cdef readonly Py_ssize_t n_columns
-    cdef readonly int64_t n_rows
-
-    def __cinit__(self, Mixture above, Mixture below, double low, double high, Py_ssize_t n_columns):
-        cdef Py_ssize_t j
-        self.above, self.below, self.low, self.high = above, below, low, high
-        self.most_above = self.most_below = Edge(most=0, ratio=1)
-        self.windows = <Window*>PyMem_Calloc(n_columns, sizeof(Window))
-        if self.windows == NULL:
-            raise MemoryError
-        self.n_columns = n_columns
-        for j in range(n_columns):
-            self.windows[j].lower, self.windows[j].upper = low, high
-
-    def __dealloc__(self):
-        cdef Py_ssize_t j
-        for j in range(self.n_columns):
-            PyMem_Free(self.windows[j].inside.values)
-        PyMem_Free(self.windows)
-
-    cdef inline void next_row(self) noexcept:
-        advance(&self.most_above, &self.above, self.n_rows)
-        advance(&self.most_below, &self.below, self.n_rows)
-        self.n_rows += 1
-
-    cdef inline void take(self, Py_ssize_t column, double x) noexcept:
-        observe(&self.windows[column], x, self.n_rows - self.most_above.most, self.most_below.most + 1, self.n_rows)
-
-    def push(self, number):
-        """Take one value of a single column. False, with nothing changed, if it cannot be taken."""
-        cdef double x = as_double(number)
-        if self.n_columns > 1 or not within(x, self.low, self.high):
-            return False
-        make_room(&self.windows[0].inside, 1)
-        self.next_row()
-        self.take(0, x)
-        return True
-
-    def extend(self, const double[:, :] rows not None):
-        cdef Py_ssize_t i, j
-        check_entries(rows, self.low, self.high)
-        for j in range(self.n_columns):
-            make_room(&self.windows[j].inside, rows.shape[0])
-        for i in range(rows.shape[0]):
-            self.next_row()
-            for j in range(self.n_columns):
-                self.take(j, rows[i, j])
-
-    def edges(self):
-        """The most rows that may be above the quantile, and the ratio there; then the same for below."""
-        return [[self.most_above.most, self.most_above.ratio], [self.most_below.most, self.most_below.ratio]]
-
-    def window(self, Py_ssize_t column):
-        """The numbers of the struct Window, in its order."""
-        cdef Window* window = &self.windows[column]
-        return window.lower, window.upper, window.n_below, window.n_at_lower, window.n_at_upper, window.empty_after
-
-    def inside(self, Py_ssize_t column):
-        """A copy of the rows strictly between the limits, in no useful order."""
-        cdef Heap* heap = &self.windows[column].inside
-        values = np.empty(heap.size)
-        cdef double[::1] view = values
-        if heap.size:
-            memcpy(&view[0], heap.values, heap.size * sizeof(double))
-        return values
-
-    def restore(self, int64_t n_rows, edges, windows, insides):
-        """Give a new object what `edges`, `window` and `inside` gave."""
-        cdef Window* window
-        cdef const double[::1] values
-        cdef Py_ssize_t i, j
-        self.n_rows = n_rows
-        (self.most_above.most, self.most_above.ratio), (self.most_below.most, self.most_below.ratio) = edges
-        for j in range(self.n_columns):
-            window, values = &self.windows[j], insides[j]
-            (window.lower, window.upper, window.n_below, window.n_at_lower, window.n_at_upper,
-             window.empty_after) = windows[j]
-            make_room(&window.inside, values.shape[0])
-            for i in range(values.shape[0]):
-                insert(&window.inside, values[i])
-
-    def copy(self):
-        cdef Quantiles other = Quantiles(self.above, self.below, self.low, self.high, self.n_columns)
-        columns = range(self.n_columns)
-        other.restore(self.n_rows, self.edges(), [self.window(j) for j in columns], [self.inside(j) for j in columns])
-        return other
-
-
-# The assignments so far, and the mixture's ratio against the declared share.
+# The assignments so far, and that ratio.
 cdef struct Assignments:
     int64_t n_units, n_treated
     double ratio
 
 
-cdef inline bint assign(Assignments* seen, const Mixture* share, bint treated) noexcept:
+cdef inline bint assign(Assignments* seen, const Share* share, bint treated) noexcept:
     """Count one more unit. False if the share is then refuted."""
-    if treated:
-        seen.ratio = after_hit(share, seen.ratio, seen.n_treated, seen.n_units)
-    else:
-        seen.ratio = after_miss(share, seen.ratio, seen.n_treated, seen.n_units)
+    cdef double chance = share.treated if treated else share.control
+    cdef double alike = seen.n_treated if treated else seen.n_units - seen.n_treated
+    seen.ratio *= (share.strength * chance + alike) / ((share.strength + seen.n_units) * chance)
     seen.n_units += 1
     seen.n_treated += treated
     return seen.ratio < share.threshold
@@ -175,7 +67,7 @@ cdef class Effects:
     a struct Wealth for the outcomes, and one for 1 minus the outcomes, which gives the upper limit.
     """
 
-    cdef Mixture share
+    cdef Share share
     cdef Bets bets
     cdef double low, high
     cdef double[:, ::1] sums
@@ -183,7 +75,7 @@ cdef class Effects:
     cdef readonly Assignments seen
     cdef readonly object totals, wealth
 
-    def __cinit__(self, Mixture share, Bets bets, double low, double high, Assignments seen, totals, wealth):
+    def __cinit__(self, Share share, Bets bets, double low, double high, Assignments seen, totals, wealth):
         if wealth.shape != (len(totals), 2, 2, N_STAKES):
             raise ValueError(f"its wealth has shape {wealth.shape}")
         self.share, self.bets, self.low, self.high, self.seen = share, bets, low, high, seen
@@ -197,7 +89,7 @@ cdef class Effects:
         """`unit` counts from 1."""
         cdef double y = (outcome - self.low) / (self.high - self.low)
         cdef double guess = (0.5 + self.sums[column, 0] + self.sums[column, 1]) / unit
-        cdef double weight = 1 / self.share.hit if treated else -1 / self.share.miss
+        cdef double weight = 1 / self.share.treated if treated else -1 / self.share.control
         settle(self.wealth_of(column, False), &self.bets, y, guess, weight)
         settle(self.wealth_of(column, True), &self.bets, 1 - y, 1 - guess, weight)
         self.sums[column, <int>treated] += y
@@ -237,3 +129,51 @@ cdef class Effects:
 
     def copy(self):
         return Effects(self.share, self.bets, self.low, self.high, self.seen, self.totals.copy(), self.wealth.copy())
+
+
+ctypedef fused sorted_entry:
+    double
+    int64_t
+
+
+cdef inline Py_ssize_t count_below(const sorted_entry* entries, Py_ssize_t size, sorted_entry x) noexcept:
+    cdef Py_ssize_t middle, low = 0, high = size
+    while low < high:
+        middle = (low + high) // 2
+        if entries[middle] < x:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def merge_sorted(double[:, ::1] rows not None, Py_ssize_t n_sorted, const double[:, :] new not None):
+    """Merge each sorted row of `new` into the sorted start of that row of `rows`. Returns the length now sorted."""
+    cdef Py_ssize_t j, k, place, end
+    cdef double* row
+    for j in range(rows.shape[0]):
+        row, end = &rows[j, 0], n_sorted
+        for k in range(new.shape[1] - 1, -1, -1):       # from the largest, so that each old entry moves once
+            place = count_below(row, end, new[j, k])
+            memmove(row + place + k + 1, row + place, (end - place) * sizeof(double))
+            row[place + k], end = new[j, k], place
+    return n_sorted + new.shape[1]
+
+
+cdef inline double of_rank(const double[::1] values, const int64_t[::1] ranks, int64_t rank) noexcept:
+    return values[count_below(&ranks[0], ranks.shape[0], rank)] if rank > 0 else -INFINITY
+
+
+def order_statistic(const double[::1] values not None, const int64_t[::1] ranks not None,
+                    const double[::1] others not None, int64_t rank):
+    """The row of this rank, from 1, among some sorted `others` and rows at sorted `values`, which `ranks` counts up."""
+    cdef int64_t n_counted = ranks[ranks.shape[0] - 1] if ranks.shape[0] else 0
+    # Search for how many of `others` are among the lowest `rank` rows.
+    cdef int64_t middle, low = max(0, rank - n_counted), high = min(others.shape[0], rank)
+    while low < high:
+        middle = (low + high) // 2
+        if others[middle] < of_rank(values, ranks, rank - middle):
+            low = middle + 1
+        else:
+            high = middle
+    return max(others[low - 1] if low > 0 else -INFINITY, of_rank(values, ranks, rank - low))

@@ -4,6 +4,7 @@
 # value 1 - x, which gives the upper limit for x.
 from common.table cimport Table
 from common.team cimport Team
+from suprema._kernels.sequences cimport MIXTURE
 
 cdef struct SequenceSettings:
     int method
@@ -14,6 +15,12 @@ cdef struct SequenceSettings:
 
 cdef enum:
     NODES = 128             # candidate means whose wealth is tracked; part of the stored format
+    STAKES = 16             # of the mixture; part of the stored format
+    CHUNK = 64      # values taken at once: enough to fill the lanes, and few enough to keep their arrays on the stack
+
+# One side of a mixture sequence. The wealth of stake j is product[j] * 2^power[j]. See mixture.pxd.
+cdef struct Wealth:
+    double[STAKES] product, power
 
 # One side of a betting sequence. See betting.pxd.
 cdef struct Bettor:
@@ -27,11 +34,21 @@ cdef struct Sequence:
     double count, empty_after, drift_after, total, squares      # `_after`: that many rows, or 0 for not yet
     double weighted, weights, penalty                           # the sums of the closed forms
     double[2] limits        # the nested ones, before any widening for drift
-    Bettor[2] bettors
+    Bettor[2] bettors       # a mixture has two of Wealth here, and its state ends with them
 
 
+cdef inline Wealth* wealth_of(const Sequence* state, int side) noexcept nogil:
+    return <Wealth*>state.bettors + side
+
+
+cdef inline Py_ssize_t state_bytes(int method) noexcept nogil:
+    return sizeof(Sequence) - 2 * (sizeof(Bettor) - sizeof(Wealth)) if method == MIXTURE else sizeof(Sequence)
+
+
+# A monitor keeps `latest`, its lower and upper limit. `take` and `take_table` leave a mixture's for `refresh` to find.
 cdef struct Kernels:
-    void (*observe)(const SequenceSettings*, Sequence*, const double* x, Py_ssize_t count, double* lower,
-                    double* upper) noexcept nogil
+    void (*take)(const SequenceSettings*, Sequence*, const double* x, Py_ssize_t count, double* latest) noexcept nogil
+    int (*take_table)(const SequenceSettings*, Sequence*, const Table*, double* latest, Team*) noexcept nogil
+    void (*refresh)(const SequenceSettings*, const Sequence*, double* latest) noexcept nogil
     int (*observe_table)(const SequenceSettings*, Sequence*, const Table*, double* lower, double* upper,
                          Team*) noexcept nogil

@@ -5,11 +5,8 @@
 from common.integers cimport ceil_div
 from common.lane_math cimport logarithm
 from common.simd cimport COUNTING, LANES64, f64v, min_f64, splat_f64, sqrt_f64
-from sequences.api cimport Sequence, SequenceSettings
+from sequences.api cimport CHUNK, Sequence, SequenceSettings
 from suprema._kernels.sequences cimport EMPIRICAL_BERNSTEIN, HOEFFDING
-
-cdef enum:
-    CHUNK = 64      # values taken at once: enough to fill the lanes, and few enough to keep their arrays on the stack
 
 
 cdef struct Bets:

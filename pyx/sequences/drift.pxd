@@ -53,7 +53,7 @@ cdef inline Py_ssize_t first_drift(const SequenceSettings* settings, double seen
 
 cdef inline void widen_for_drift(const SequenceSettings* settings, double seen, const Bets* bets, Py_ssize_t start,
                                  Py_ssize_t end, double* lower, double* mirrored) noexcept nogil:
-    """Take in a normal-mixture interval about the running mean. docs/streams.md has the proof."""
+    """Take in a normal-mixture interval about the running mean. docs/theory/sequences.md has the proof."""
     cdef Py_ssize_t i, stop
     cdef int64_t last_step
     cdef double proxy, boundary, share, total

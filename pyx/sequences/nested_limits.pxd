@@ -1,8 +1,8 @@
 # The running intersection of a sequence's intervals, by a closed form or by betting.
 from libc.stdint cimport int64_t
 
-from sequences.api cimport Sequence, SequenceSettings
-from sequences.bets cimport Bets, CHUNK
+from sequences.api cimport CHUNK, Sequence, SequenceSettings
+from sequences.bets cimport Bets
 from sequences.betting cimport fold_products, forget_watched, narrow_nodes, place_bet, raise_limit, start_bettor
 
 cdef extern from * nogil:

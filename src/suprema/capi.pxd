@@ -31,7 +31,7 @@ cdef enum:
 
 # A monitor's methods.
 cdef enum:
-    BETTING, EMPIRICAL_BERNSTEIN, HOEFFDING
+    BETTING, EMPIRICAL_BERNSTEIN, HOEFFDING, MIXTURE
 
 # These three return no status after BAD_SIGN. Their _v2 forms tell the causes apart.
 cdef int rademacher(const void* values, int dtype, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t row_stride,

@@ -13,7 +13,7 @@ from suprema.certify import Race
 
 
 def run(table, size, **options):
-    race = Race(table.shape[1], **{"higher_is_better": True} | options)
+    race = Race(table.shape[1], **{"higher_is_better": True, "shuffled": True} | options)
     while not race.finished and race.n_samples < len(table):
         race.update(table[race.n_samples : race.n_samples + size, race.alive])
     return race
@@ -142,3 +142,28 @@ def test_state_is_linear_in_the_models(rng):
     race.update(rng.random((60, 20_000)))
     assert len(pickle.dumps(race)) < 40 * 20_000
     assert "No evidence yet" in repr(race)
+
+
+def test_a_table_in_file_order_is_refused():
+    race = Race(2, higher_is_better=True, population_size=100)
+    with pytest.raises(ValueError, match=r"next_rows\(n\).*shuffled=True"):
+        race.update(np.zeros((20, 2)))
+    race.next_rows(10)
+    with pytest.raises(ValueError, match="handed out 10 rows, but this batch has 20"):
+        race.update(np.zeros((20, 2)))
+    assert race.n_samples == 0
+
+
+def test_the_winner_of_a_table_sorted_by_topic_survives(rng):
+    first_topic = np.arange(400) < 150
+    table, dropped = np.column_stack([~first_topic, first_topic]), []
+    assert run(table, 20, population_size=400).alive == [1]  # what the order of the file would do
+    for _ in range(100):
+        race, seen = Race(2, higher_is_better=True, alpha=0.2, population_size=400, rng=rng), []
+        while not race.finished:
+            seen += race.next_rows(20).tolist()
+            race = pickle.loads(pickle.dumps(race))
+            race.update(table[seen[-20:]])
+        assert len(set(seen)) == len(seen)
+        dropped.append(race.alive != [0])
+    assert_rate_at_most(dropped, 0.2)

@@ -1,11 +1,13 @@
-import json
+"""The default confidence sequence, and what all the methods have in common."""
+
+import itertools
 import pickle
 import sys
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
-from pathlib import Path
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,9 +19,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import suprema as sp
 from suprema import reference
 from suprema.certify import MeanMonitor
-from suprema.reference.sequences import widened_for_drift
 
-METHODS = ["betting", "empirical-bernstein", "hoeffding"]
+METHODS = ["mixture", "betting", "empirical-bernstein", "hoeffding"]
 STREAMS = {
     "coin": lambda r, n: 1.0 * (r.random(n) < 0.5),
     "biased": lambda r, n: 1.0 * (r.random(n) < 0.12),
@@ -34,47 +35,148 @@ PATTERN = np.arange(1, 41) * 7 % 11 / 10
 FALLING = np.repeat(np.linspace(0.95, 0.65, 10), 200)
 
 
-def assert_near_exact_roots(x, alpha, side, population):
-    found = sp.confidence_sequence(x, alpha=alpha, side=side, population_size=population)
-    u, end = np.log((2 if side == "two-sided" else 1) / alpha), found.drift_at or found.empty_at or len(x)
-    for t in np.unique(np.geomspace(1, end, 9).round().astype(int)):
-        lower = 0 if side == "upper" else reference.betting_limit(x[:t], u, population)
-        upper = 1 if side == "lower" else 1 - reference.betting_limit(1 - x[:t], u, population)
-        for slack in lower - found.lower[t - 1], found.upper[t - 1] - upper:
-            assert slack >= -1e-12
-            assert slack <= 0.01 * (upper - lower) + 1e-9 or upper - lower < 1 / t  # unless about to close
-
-
-@pytest.mark.parametrize("stream", STREAMS)
-def test_betting_is_safe_and_tight_on_long_streams(rng, stream):
-    assert_near_exact_roots(STREAMS[stream](rng, 60_000), 0.05, "two-sided", None)
-
-
-@given(
-    st.sampled_from(list(STREAMS)),
-    st.integers(1, 2000),
-    st.sampled_from([0.3, 0.05, 1e-4, 1e-30]),
-    st.sampled_from(["two-sided", "lower", "upper"]),
-    st.sampled_from([None, 1, 3]),
+@pytest.mark.parametrize(
+    ("x", "side", "lower", "upper"),
+    [
+        ([1] * 80 + [0] * 20, "two-sided", 0.649974, 0.907218),
+        ([0] * 1000, "two-sided", 0, 0.004727),
+        ([0.25, 0.5] * 50, "two-sided", 0.338816, 0.416052),
+        ([1] * 10, "lower", 0.668010, 1),
+        ([0] * 10, "upper", 0, 1 - 0.668010),
+    ],
 )
-def test_betting_is_safe_and_tight(stream, n, alpha, side, times):
-    assert_near_exact_roots(STREAMS[stream](np.random.default_rng(n), n), alpha, side, times and times * n)
+def test_known_answers(x, side, lower, upper):
+    found, monitor = sp.confidence_sequence(x, side=side), MeanMonitor(side=side)
+    monitor.update(x)
+    assert_allclose(
+        [[found.lower[-1], found.upper[-1]], [monitor.lower, monitor.upper]], [[lower, upper]] * 2, atol=6e-7
+    )
+    assert (found.method, found.empty_at, found.drift_at, monitor.empty_at, monitor.drift_at) == (
+        "mixture",
+        *[None] * 4,
+    )
 
 
-@pytest.mark.parametrize("population", [None, 1000, 5000])
-@pytest.mark.parametrize("method", METHODS[1:])
-def test_closed_forms_match_twin(build, rng, method, population):
-    x = rng.beta(2, 5, 1000)
-    found = sp.confidence_sequence(x, method=method, population_size=population)
-    assert_allclose(found.lower, reference.closed_form_sequence(x, np.log(40), method, population), atol=1e-11)
-    assert_allclose(found.upper, 1 - reference.closed_form_sequence(1 - x, np.log(40), method, population), atol=1e-11)
+@pytest.mark.parametrize("population", [None, 3000, 10**6])
+@pytest.mark.parametrize("alpha", [0.5, 0.05, 1e-300])
+@pytest.mark.parametrize("stream", STREAMS)
+def test_the_mixture_is_just_outside_its_twin(build, rng, stream, alpha, population):
+    x = STREAMS[stream](rng, 3000)
+    found = sp.confidence_sequence(x, alpha=alpha, population_size=population, shuffled=True)
+    lower, mirrored = (reference.mixture_sequence(each, np.log(2 / alpha), population) for each in (x, 1 - x))
+    for slack in lower - found.lower, found.upper - (1 - mirrored):
+        assert (slack >= -1e-12).all()  # the twin rounds to the nearest
+        assert (slack <= 1e-5 * (found.upper - found.lower) + 1e-10).all()
 
 
-def test_known_answers():
-    assert sp.mean_interval(PATTERN, side="upper", method="betting").upper == pytest.approx(0.626077303688, abs=1e-11)
-    assert sp.mean_interval(1 - PATTERN, side="lower", method="betting").lower == pytest.approx(1 - 0.626077303688)
-    assert 1 - reference.betting_limit(1 - PATTERN, np.log(20)) == pytest.approx(0.6404160158055)
-    assert 0 <= sp.confidence_sequence(PATTERN, side="upper").upper[-1] - 0.6404160158055 < 1e-3
+@pytest.mark.parametrize(("value", "n"), [(1.0, 10**7), (0.3, 10**7), (1e-5, 10**6), (0.7, 3)])
+def test_rounding_never_narrows_the_limit(value, n):
+    """On constant rows every rounding error has the same sign."""
+    monitor = MeanMonitor(side="lower")
+    monitor.update(np.broadcast_to(value, n))
+
+    def evidence(mean):
+        stakes = [mpmath.mpf(16) / 3**j for j in range(16)]
+        return sum((j + 1) / 2 ** (j + 2) * ((1 + s * value) / (1 + s * mean)) ** n for j, s in enumerate(stakes))
+
+    with mpmath.workdps(40):
+        assert 20 <= evidence(monitor.lower) <= 20.001 or (monitor.lower == 0 and evidence(0) <= 20)
+
+
+DRIFTS = {
+    "gentle": np.linspace(0.85, 0.75, 2000),
+    "falling": FALLING,
+    "jump": np.repeat([0.2, 0.8], 1000),
+    "waves": 0.5 + 0.3 * np.sin(np.arange(2000) / 100),
+    "late": np.repeat([0.01, 0.2], [1800, 200]),
+}
+
+
+@pytest.mark.parametrize("drift", DRIFTS)
+def test_the_average_of_drifting_means_is_covered_at_every_step(rng, drift):
+    average = DRIFTS[drift].cumsum() / np.arange(1, 2001)
+    runs = [sp.confidence_sequence(rng.random(2000) < DRIFTS[drift], alpha=0.2) for _ in range(200)]
+    assert_rate_at_most([not ((run.lower <= average) & (average <= run.upper)).all() for run in runs], 0.2)
+
+
+def test_coverage_by_enumeration_when_each_mean_depends_on_the_past():
+    missed = 0
+    for x in map(np.array, itertools.product([0, 1], repeat=11)):
+        means = np.where(np.append(0, x[:-1]), 0.6, 0.3)
+        if (sp.confidence_sequence(x, alpha=0.5, side="lower").lower > means.cumsum() / np.arange(1, 12)).any():
+            missed += np.where(x, means, 1 - means).prod()
+    assert 0.1 < missed <= 0.5
+
+
+def test_a_populations_mean_is_covered_in_every_order():
+    orders = [np.isin(np.arange(12), ones) for ones in itertools.combinations(range(12), 4)]
+    runs = [sp.confidence_sequence(x, alpha=0.5, side="lower", population_size=12, shuffled=True) for x in orders]
+    assert 0.1 < np.mean([(run.lower > 4 / 12).any() for run in runs]) <= 0.5
+    assert_allclose([run.lower[-1] for run in runs], 4 / 12)
+
+
+@pytest.mark.parametrize("population", [None, 1000])
+def test_sorted_rows_leave_an_interval_around_their_mean(population):
+    x = np.repeat([0, 1], 500)
+    found, mean = sp.confidence_sequence(x, population_size=population, shuffled=True), x.cumsum() / np.arange(1, 1001)
+    assert ((found.lower <= mean) & (mean <= found.upper)).all()
+
+
+def test_a_population_needs_the_users_word_or_the_monitors_order():
+    with pytest.raises(ValueError, match="shuffled=True"):
+        sp.confidence_sequence(PATTERN, population_size=100)
+    for rows in 0.5, PATTERN:
+        with pytest.raises(ValueError, match=r"next_rows\(n\).*shuffled=True"):
+            MeanMonitor(population_size=100).update(rows)
+    for monitor in MeanMonitor(), MeanMonitor(population_size=100, shuffled=True):
+        with pytest.raises(ValueError, match="needs population_size, and not shuffled=True"):
+            monitor.next_rows(5)
+
+
+def test_a_monitor_hands_out_each_row_once_however_it_is_asked():
+    x, singly, batched = np.linspace(0, 1, 300), *(MeanMonitor(population_size=300, rng=1) for _ in range(2))
+    order = []
+    while singly.n_samples < 300:
+        order += singly.next_rows(1).tolist()
+        singly.update(x[order[-1]])
+    assert sorted(order) == list(range(300)) != order
+    whole = sp.confidence_sequence(x[order], population_size=300, shuffled=True)
+    for n in 7, 100, 1, 1000:
+        rows = batched.next_rows(n)
+        assert rows.tolist() == sorted(order[batched.n_samples :][:n]) == batched.next_rows(n).tolist()
+        batched = pickle.loads(pickle.dumps(batched))
+        with pytest.raises(ValueError, match=r"handed out|exceed"):
+            batched.update(np.zeros(len(rows) + 1))
+        batched.update(x[rows])
+        assert (batched.lower, batched.upper) == (
+            whole.lower[batched.n_samples - 1],
+            whole.upper[batched.n_samples - 1],
+        )
+    assert len(batched.next_rows(5)) == 0
+
+
+def test_every_order_is_as_likely():
+    def order(seed):
+        monitor, rows = MeanMonitor(population_size=3, rng=seed), ()
+        for _ in range(3):
+            rows += (monitor.next_rows(1).item(),)
+            monitor.update(0)
+        return rows
+
+    counts = pd.Series(map(order, range(1200))).value_counts()
+    assert len(counts) == 6 and 160 < counts.min() <= counts.max() < 240
+    assert MeanMonitor(population_size=10**15, rng=0).next_rows(100).max() > 9 * 10**14
+
+
+def test_an_audit_of_a_sorted_file_is_covered(rng):
+    x, misses = np.arange(400) < 120, []
+    for _ in range(300):
+        monitor, missed = MeanMonitor(alpha=0.2, population_size=400, rng=rng), False
+        for _ in range(3):
+            monitor.update(x[monitor.next_rows(120)])
+            missed |= not monitor.lower <= 0.3 <= monitor.upper
+        misses.append(missed)
+    assert_rate_at_most(misses, 0.2)
 
 
 @pytest.mark.parametrize("population", [None, 2000])
@@ -84,36 +186,19 @@ def test_coverage_at_every_step(rng, method, rate, population):
     misses = []
     for _ in range(300):
         x = rng.random((2000, 2)) < rate
-        found = sp.confidence_sequence(x, alpha=0.2, method=method, population_size=population)
+        found = sp.confidence_sequence(x, alpha=0.2, method=method, population_size=population, shuffled=True)
         truth = x.mean(0) if population else rate
         misses.append(not ((found.lower <= truth) & (truth <= found.upper)).all())
     assert_rate_at_most(misses, 0.2)
 
 
-def test_fixed_size_betting_covers(rng):
-    runs = [sp.mean_interval(rng.beta(0.3, 0.9, 60), alpha=0.2, method="betting") for _ in range(300)]
-    assert_rate_at_most([not run.lower <= 0.25 <= run.upper for run in runs], 0.2)
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_nested_and_empty(method):
-    found = sp.confidence_sequence([0, 1] * 50 + [1] * 5, method=method)
-    assert (np.diff(found.lower) >= 0).all()
-    assert (np.diff(found.upper) <= 0).all()
-    assert found.lower[-1] < 0.5 < found.upper[-1]
-    drifting = sp.confidence_sequence(np.c_[np.repeat([0, 1], 500), [0, 1] * 500], method=method)
-    step = drifting.empty_at
-    assert 500 < step < 1000
-    assert (drifting.lower[:step] <= drifting.upper[:step]).all()
-    assert_array_equal(np.isnan(drifting.upper[step:]), [[True, False]] * (1000 - step))
-    assert f"empty from row {step}" in repr(drifting)
-    assert drifting.to_frame().shape == (1000, 4)
-
-
 @pytest.mark.parametrize("population", [None, 700])
 @pytest.mark.parametrize("method", METHODS)
 def test_monitor_equals_one_call(rng, method, population):
-    x, options = 3 + 2 * rng.beta(2, 5, 700), {"method": method, "population_size": population, "support": (3, 5)}
+    x, options = (
+        3 + 2 * rng.beta(2, 5, 700),
+        {"method": method, "population_size": population, "support": (3, 5), "shuffled": True},
+    )
     monitor, whole = MeanMonitor(**options), sp.confidence_sequence(x, **options)
     assert (monitor.lower, monitor.upper, monitor.mean) == (3, 5, None)
     for batch in np.split(x, np.sort(rng.integers(1, 700, 150))):
@@ -155,93 +240,12 @@ def test_same_bits_for_any_container_and_build(rng, method):
     ],
 )
 def test_bad_input_leaves_the_monitor_as_it_was(x, message):
-    monitor = MeanMonitor(population_size=200)
+    monitor = MeanMonitor(population_size=200, shuffled=True)
     monitor.update(PATTERN)
     before = pickle.dumps(monitor)
     with pytest.raises((ValueError, TypeError), match=message):
         monitor.update(x)
     assert pickle.dumps(monitor) == before
-
-
-def test_a_monitor_stored_in_format_1_goes_on():
-    stored = json.loads((Path(__file__).parents[1] / "stored" / "monitor_format_1.json").read_text())
-    monitor = MeanMonitor.__new__(MeanMonitor)
-    monitor.__setstate__(stored)
-    monitor.update(np.tile(PATTERN, 20))
-    assert monitor.lower == pytest.approx(sp.confidence_sequence(np.tile(PATTERN, 25)).lower[-1], rel=1e-12)
-    with pytest.raises(ValueError, match="newer"):
-        monitor.__setstate__(stored | {"version": 99})
-
-
-@pytest.mark.parametrize("side", ["two-sided", "lower"])
-@pytest.mark.parametrize("method", METHODS)
-def test_a_drifting_stream_ends_on_its_average_or_empty(rng, method, side):
-    runs = [sp.confidence_sequence(rng.random(2000) < FALLING, method=method, side=side) for _ in range(200)]
-    assert np.mean([run.lower[-1] > 0.8 or run.upper[-1] < 0.8 for run in runs]) <= 0.05
-    assert np.mean([run.empty_at is None for run in runs]) > 0.02  # not passed by emptiness alone
-
-
-def test_widened_limits_hold_the_average_of_the_means_at_every_step(rng):
-    average, misses = FALLING.cumsum() / np.arange(1, 2001), []
-    for _ in range(300):
-        found = sp.confidence_sequence(rng.random(2000) < FALLING, alpha=0.2, side="lower")
-        assert (np.diff(found.lower[: found.drift_at]) >= 0).all()
-        assert f"at row {found.drift_at:,} a running mean" in repr(found)
-        misses.append((found.lower > average)[found.drift_at :].any())
-    assert_rate_at_most(misses, 0.2)
-
-
-@pytest.mark.parametrize("stream", ["coin", "biased", "beta", "narrow", "rare", "constant"])
-def test_sound_streams_are_seldom_taken_to_drift(rng, stream):
-    assert sum(sp.confidence_sequence(STREAMS[stream](rng, 2000)).drift_at is not None for _ in range(400)) <= 20
-
-
-@pytest.mark.parametrize("population", [None, 4000])
-@pytest.mark.parametrize("method", METHODS[1:])
-@pytest.mark.parametrize("flip", [False, True])
-def test_widening_matches_twin(build, rng, method, population, flip):
-    x = np.abs(flip - 1.0 * (rng.random(2000) < FALLING))
-    lower, rest = (reference.closed_form_sequence(each, np.log(40), method, population) for each in (x, 1 - x))
-    lower, upper, drift_at = widened_for_drift(x, lower, 1 - rest, 0.05, method, population)
-    found = sp.confidence_sequence(x, method=method, population_size=population)
-    live = slice(found.empty_at)
-    assert found.drift_at == drift_at < (found.empty_at or 2000)
-    assert_allclose([found.lower[live], found.upper[live]], [lower[live], upper[live]], atol=1e-11)
-
-
-def test_a_population_out_of_order_keeps_what_is_certain(rng):
-    x = rng.random(2000) < FALLING
-    found = sp.confidence_sequence(x, population_size=20_000, side="lower")
-    assert found.lower[-1] == pytest.approx(x.sum() / 20_000)
-    assert "any order" in repr(found)
-
-
-@pytest.mark.parametrize("population", [None, 10_000])
-@pytest.mark.parametrize("method", METHODS)
-def test_drift_is_the_same_however_it_is_fed_and_on_every_build(rng, method, population):
-    x, options = rng.random(2000) < FALLING, {"method": method, "population_size": population}
-    whole, *others = on_every_build(lambda: sp.confidence_sequence(x, **options))
-    assert whole.drift_at is not None
-    for other in others:
-        assert_array_equal([other.lower, other.upper], [whole.lower, whole.upper])
-    singly, batched = MeanMonitor(**options), MeanMonitor(**options)
-    for batch in np.split(x, np.sort(rng.integers(1, 2000, 40))):
-        for value in batch:
-            singly.update(value)
-        batched.update(batch)
-        batched, t = pickle.loads(pickle.dumps(batched)), batched.n_samples - 1
-        for monitor in singly, batched:
-            assert_array_equal([monitor.lower, monitor.upper], [whole.lower[t], whole.upper[t]])
-    assert singly.drift_at == batched.drift_at == whole.drift_at
-
-
-def test_the_plot_marks_drift(rng):
-    from matplotlib.figure import Figure
-
-    found = sp.confidence_sequence(rng.random(2000) < FALLING, side="lower")
-    assert [line.get_xdata()[0] for line in sp.plot.sequence(found, ax=Figure().subplots()).lines[1:]] == [
-        found.drift_at + 1
-    ]
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])
@@ -325,15 +329,18 @@ def test_threads_lose_no_rows():
         (("states",), []),
         (("states", 0, 0), 39),  # the count
         (("states", 1, 3), 41),  # the total
-        (("states", 1, 11), np.inf),  # the spacing of the nodes
+        (("states", 1, 11), np.inf),  # the spacing of the nodes, or a stake's wealth
         (("states", 1, 11), 0),
+        (("shuffled",), None),
+        (("n_handed",), 5),
         (("states", 0, -1), np.nan),
         (("limits", 0, 0), 0.99),
         (("limits", 1, 1), np.nan),
     ],
 )
-def test_a_damaged_monitor_is_refused(path, value):
-    monitor = MeanMonitor(n_columns=2)
+@pytest.mark.parametrize("method", METHODS[:2])
+def test_a_damaged_monitor_is_refused(method, path, value):
+    monitor = MeanMonitor(method=method, n_columns=2)
     monitor.update(np.c_[PATTERN, PATTERN])
     part = stored = monitor.__getstate__()
     for key in path[:-1]:
@@ -346,19 +353,20 @@ def test_a_damaged_monitor_is_refused(path, value):
 @given(
     st.sampled_from(list(STREAMS)),
     st.integers(1, 2000),
-    st.sampled_from([0.9, 0.05, 1e-300]),
+    st.sampled_from([0.5, 0.05, 1e-300]),
     st.sampled_from(["two-sided", "lower", "upper"]),
     st.sampled_from([None, 1, 3]),
     st.sampled_from([np.asarray, np.sort]),
+    st.sampled_from(METHODS[:2]),
 )
-def test_a_sound_monitor_always_opens(stream, n, alpha, side, times, order):
-    monitor = MeanMonitor(alpha=alpha, side=side, population_size=times and times * n)
+def test_a_sound_monitor_always_opens(stream, n, alpha, side, times, order, method):
+    monitor = MeanMonitor(alpha=alpha, side=side, method=method, population_size=times and times * n, shuffled=True)
     monitor.update(order(STREAMS[stream](np.random.default_rng(n), n)))
     assert repr(pickle.loads(pickle.dumps(monitor))) == repr(monitor)
 
 
 def test_sizes_are_refused_before_anything_is_copied():
     with pytest.raises(ValueError, match="16 GiB; watch fewer columns"):
-        MeanMonitor(n_columns=10**7)
+        MeanMonitor(n_columns=10**8)
     with pytest.raises(ValueError, match="must have 2 columns"):
         MeanMonitor(n_columns=2).update(np.broadcast_to(True, 2**39))

@@ -1,7 +1,10 @@
-"""What Race, ABMonitor and QuantileMonitor have in common: input, errors, threads, printing and storage."""
+"""What Race and the monitors have in common: input, errors, threads, printing and storage."""
 
 import copy
+import os
 import pickle
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,15 +13,17 @@ import pytest
 from helpers import FORMS
 from test_any_input import ODD, assert_clear
 
-from suprema.certify import ABMonitor, QuantileMonitor, Race, column_monitor
+from suprema._engine.table import Table
+from suprema.certify import ABMonitor, MeanMonitor, QuantileMonitor, Race
 
-KINDS = [Race, ABMonitor, QuantileMonitor]
+KINDS = [Race, ABMonitor, QuantileMonitor, MeanMonitor]
 MONITORS = KINDS[1:]
 
 
 def options(kind, m):
     return {
         Race: {"models": m, "higher_is_better": True, "population_size": None},
+        MeanMonitor: {"side": "two-sided", "method": "mixture", "n_columns": m, "shuffled": False, "rng": 0},
         ABMonitor: {"share_treated": 0.5, "side": "two-sided", "n_columns": m},
         QuantileMonitor: {"q": 0.7, "side": "two-sided", "typical_rows": 1000, "n_columns": m},
     }[kind] | {"alpha": 0.1, "support": (0, 1)}
@@ -92,19 +97,40 @@ def test_an_error_changes_nothing(rng, kind, n, bad):
     assert pickle.dumps(watcher) == before
 
 
-@pytest.mark.parametrize("kind", MONITORS)
+@pytest.mark.parametrize("kind", KINDS[:3])
 def test_an_interrupted_batch_changes_nothing(rng, kind, monkeypatch):
-    watcher, pieces = new(kind), iter(range(2))
+    watcher, rows, bands = new(kind), rng.random((10_000, 3)), Table.bands
 
-    def interrupting(piece, *_):
-        if next(pieces):
+    def interrupted(table):
+        yield from bands(table)
+        if table.shape[1] == 3:
             raise KeyboardInterrupt
-        return piece
 
-    monkeypatch.setattr(column_monitor.np, "require", interrupting)
+    monkeypatch.setattr(Table, "bands", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        feed(watcher, rng.random((10_000, 3)), 10_000)
+        feed(watcher, rows, len(rows))
     assert state(watcher) == state(new(kind))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_child_forked_during_an_update_goes_on(kind):
+    watcher, holding, forked = feed(new(kind), np.zeros((4, 3)), 4), threading.Event(), threading.Event()
+
+    def update_slowly():
+        with watcher._lock:
+            holding.set()
+            forked.wait()
+
+    thread = threading.Thread(target=update_slowly)
+    thread.start()
+    holding.wait()
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        os._exit(feed(watcher, np.zeros((2, 3)), 2).n_samples)
+    forked.set()
+    thread.join()
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 6
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -175,16 +201,16 @@ DAMAGE = [
     (ABMonitor, ["wealth", 0], []),
     (ABMonitor, ["settings", "share_treated"], 0.4),
     (ABMonitor, ["settings", "n_columns"], 4),
-    (QuantileMonitor, ["n_rows"], 150),
-    (QuantileMonitor, ["edges", 0, 0], 60),
-    (QuantileMonitor, ["edges", 1, 1], np.inf),
-    (QuantileMonitor, ["windows", 0, 0], np.nan),
-    (QuantileMonitor, ["windows", 0, 2], 0),
-    (QuantileMonitor, ["windows", 0, 3], 0.5),
-    (QuantileMonitor, ["windows", 0], [0, 1]),
-    (QuantileMonitor, ["inside", 0, 0], 0.0),
-    (QuantileMonitor, ["inside"], []),
-    (QuantileMonitor, ["settings", "q"], 0.5),
+    (Race, ["shuffled"], "yes"),
+    (QuantileMonitor, ["recent"], []),
+    (QuantileMonitor, ["recent", 0], [0.5]),
+    (QuantileMonitor, ["recent", 0, 0], np.nan),
+    (QuantileMonitor, ["recent", 0, 0], 2),
+    (QuantileMonitor, ["runs"], [[]]),
+    (QuantileMonitor, ["runs"], [[[[[], []], [[], []]]] * 3]),
+    (QuantileMonitor, ["runs"], [[[[[0, 1], [5, 3]], [[0, 1], [1, 3]]]] * 3]),
+    (QuantileMonitor, ["runs"], [[[[[0, 1], [1, 4]], [[0, 1], [1, 3]]]] * 3]),
+    (QuantileMonitor, ["runs"], [[[[[1, 0], [1, 3]], [[0, 1], [1, 3]]]] * 3]),
     *((kind, ["names"], ["a"]) for kind in MONITORS),
     *((kind, path, 0) for kind in KINDS for path in (["version"], ["settings"], ["settings", "alpha"])),
 ]
@@ -205,7 +231,7 @@ def test_damage_is_refused(rng, kind, path, value):
 def test_a_newer_or_partial_form_is_refused(kind):
     stored = new(kind).__getstate__()
     with pytest.raises(ValueError, match="newer"):
-        restored(kind, stored | {"version": 2})
+        restored(kind, stored | {"version": 99})
     for key in stored:
         with pytest.raises(ValueError, match=f"it has no '{key}'"):
             restored(kind, {other: stored[other] for other in stored if other != key})

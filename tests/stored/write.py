@@ -18,13 +18,13 @@ PROTOCOL = 4  # from 5 on, NumPy 2 names a module that NumPy 1.26 lacks
 ROWS = np.arange(1, 601).reshape(200, 3) * 7 % 11 / 10 * [1, 0.8, 0.5]
 N_FED = 120  # rows that a stored monitor has seen; the test feeds it the others
 MONITORS = {
-    "monitor-betting": ({}, ROWS[:, 0]),
+    "monitor-betting": ({"method": "betting"}, ROWS[:, 0]),
     "monitor-bernstein": ({"method": "empirical-bernstein", "side": "upper"}, ROWS[:, 1]),
     "monitor-hoeffding": ({"method": "hoeffding", "alpha": 0.2, "support": (-1, 2)}, ROWS[:, 2]),
-    "monitor-columns": ({"n_columns": 3}, ROWS),
-    "monitor-population": ({"population_size": 250}, ROWS[:, 0]),
-    "monitor-empty": ({}, np.repeat([0.3, 1.0], [40, 160])),
-    "monitor-drifting": ({}, np.repeat([0.0, 1.0], [40, 160])),
+    "monitor-columns": ({"method": "betting", "n_columns": 3}, ROWS),
+    "monitor-population": ({"method": "betting", "population_size": 250, "shuffled": True}, ROWS[:, 0]),
+    "monitor-empty": ({"method": "betting"}, np.repeat([0.3, 1.0], [40, 160])),
+    "monitor-drifting": ({"method": "betting"}, np.repeat([0.0, 1.0], [40, 160])),
 }
 START = {"wealth": 3.0, "was_poor": False}
 EXPERIMENTS = ("race", "ab-monitor", "quantile-monitor")
@@ -70,6 +70,13 @@ def monitors():
         found[name].update(rows[:N_FED])
     found["monitor-named"] = sp.certify.MeanMonitor(n_columns=2)
     found["monitor-named"].update(pd.DataFrame(NAMED)[:N_FED])
+    found["monitor-mixture"] = sp.certify.MeanMonitor(n_columns=3)
+    found["monitor-mixture"].update(ROWS[:N_FED])
+    found["monitor-audit"] = sp.certify.MeanMonitor(population_size=200, rng=0)
+    found["race-drawing"] = sp.certify.Race(3, higher_is_better=True, population_size=200, rng=0)
+    for name, rows in ("monitor-audit", ROWS[:, 0]), ("race-drawing", ROWS):
+        found[name].update(rows[found[name].next_rows(N_FED)])
+        found[name].next_rows(10)
     for name, (options, rows) in QUANTILE_MONITORS.items():
         found[name] = sp.certify.QuantileMonitor(**options)
         found[name].update(rows[:1000])
@@ -82,7 +89,7 @@ def fed_experiment(name, starts, watcher=None):
     watcher = (
         watcher
         or {
-            "race": sp.certify.Race(columns, higher_is_better=True, population_size=200),
+            "race": sp.certify.Race(columns, higher_is_better=True, population_size=200, shuffled=True),
             "ab-monitor": sp.certify.ABMonitor(share_treated=0.5, alpha=0.1, support=(0, 2), n_columns=3),
             "quantile-monitor": sp.certify.QuantileMonitor(0.75, side="upper", typical_rows=200, n_columns=3),
         }[name]
@@ -114,8 +121,8 @@ def results():
         "best-set": sp.best_set(scores, higher_is_better=True, rng=0),
         "deviation": sp.uniform_deviation(ROWS, rng=0),
         "sequence": sp.confidence_sequence(ROWS[:30, 0]),
-        "sequence-named": sp.confidence_sequence(scores[:20], population_size=200),
-        "sequence-empty": sp.confidence_sequence(np.repeat([0.3, 1.0], [40, 80])),
+        "sequence-named": sp.confidence_sequence(scores[:20], population_size=200, shuffled=True),
+        "sequence-empty": sp.confidence_sequence(np.repeat([0.3, 1.0], [40, 80]), method="betting"),
         "progressive": sp.progressive_sample(lambda n: rng.random((n, 2)) < 0.1, 0.1),
         "risk-ramp": sp.margin_bound(margins, 0.03),
         "risk-sampled": sp.sampled_margin_bound(margins, [1, 2, 0]),
@@ -214,7 +221,8 @@ def wealth(s):
 
 if __name__ == "__main__":
     folder, everything, known = Path(sys.argv[1]), monitors() | results() | results_since_0_2(), {}
-    (folder / "arguments.pickle").write_bytes(pickle.dumps(arguments(), PROTOCOL))
+    if not sys.argv[2:]:
+        (folder / "arguments.pickle").write_bytes(pickle.dumps(arguments(), PROTOCOL))
     for name in sys.argv[2:] or everything:
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(everything[name], PROTOCOL))
         known[name] = described(everything[name])

@@ -18,6 +18,7 @@ from .types import Floats, Foreign, Seed, Side
 
 LARGEST_COUNT = 2**53  # up to here, floats hold every integer
 LEAST_ALPHA = 1e-300  # which leaves room to share it among columns before it underflows
+LARGEST_ALPHA = 0.5  # a larger one is a confidence level, passed by mistake
 LEAST_WIDTH = 1e-300  # of a support: the kernels multiply by its inverse
 
 Option = TypeVar("Option", bound=str)
@@ -69,8 +70,19 @@ def choice(name: str, value: Option, options: Collection[str]) -> Option:
 
 
 def level(alpha: object) -> float:
-    result = number("alpha", alpha, 0, 1, strict=True)
-    return number("alpha", result, LEAST_ALPHA)
+    """The `alpha` of a new call."""
+    result = any_level(alpha)
+    if result > LARGEST_ALPHA:
+        raise ValueError(
+            f"alpha is the probability of being wrong, and must be at most {LARGEST_ALPHA}, not {result:g}; "
+            f"for {100 * result:g}% confidence pass alpha={1 - result:g}"
+        )
+    return result
+
+
+def any_level(alpha: object) -> float:
+    """Any probability under 1, as a stored object may have, or a tail bound be asked for."""
+    return number("alpha", number("alpha", alpha, 0, 1, strict=True), LEAST_ALPHA)
 
 
 def n_sides(side: Side) -> int:

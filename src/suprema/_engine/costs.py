@@ -21,6 +21,7 @@ POWER_SUMS = 4e-10
 BLOCK_MEANS = 5e-10
 COLUMN_SHAPES = 1e-9
 SEQUENCE_ENTRY = 1e-8
+SEQUENCE_LIMITS = 1e-7  # with the limits after it
 
 # Nets, per entry
 TRAVERSAL_READ = 1e-9

@@ -9,7 +9,7 @@ MARKER = re.compile(r"(?m)^(?P<indent> *):(?P<kind>shared|fields): (?P<names>.+)
 
 SHARED = {
     "alpha": """float, default 0.05
-        The largest probability that the answer is wrong: 0.05 gives 95% confidence.""",
+        The largest probability that the answer is wrong: 0.05 gives 95% confidence. At most 0.5.""",
     "side": """{"two-sided", "lower", "upper"}
         Which confidence limits you want. One side alone is tighter; the other is then the end of the support.""",
     "support": """(low, high) or "binary"
@@ -46,9 +46,17 @@ SHARED = {
         a dask client reduces a dask table where it lies.""",
     "progress": """bool, default False
         Show a progress bar. It needs tqdm.""",
+    "method/sequences": """{"mixture", "betting", "empirical-bernstein", "hoeffding"}
+        "mixture" holds however the mean drifts. The others need a mean that never changes, and give intervals that
+        only shrink. "betting" is about as wide as "mixture"; the last two are quicker and wider.""",
     "population_size": """int, optional
-        For rows drawn in random order, without replacement, from a population of this many. The interval is then
-        for that population's mean, and closes on it by the last row.""",
+        For rows drawn without replacement from a population of this many. The interval is then for that population's
+        mean, and closes on it by the last row. The order must be random: see `shuffled`.""",
+    "shuffled": """bool, default False
+        With `population_size`: True is your word that the rows come in random order, which the order of a file seldom
+        is. Without it, a monitor or race takes only the rows that its `next_rows` hands out.""",
+    "rng/order": """int or numpy.random.Generator, optional
+        The seed of the order in which `next_rows` hands out rows. By default it is drawn afresh.""",
     "margins": """(n,) array
         For each training row, its label (+1 or -1) times the vote, whose weights sum to 1. A margin lies from -1
         to 1, and is positive where the vote is right.""",

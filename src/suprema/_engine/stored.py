@@ -15,7 +15,8 @@ Stored: TypeAlias = dict[str, Any]  # it comes from a file, so nothing is known 
 def opening(stored: Stored, newest: int, kind: str) -> Iterator[None]:
     """Check that the format is from 1 to `newest`, and report any fault met while reading as damage.
 
-    The reader must check all that it reads: the kernels trust their state, and could hang or certify nonsense.
+    The reader must check whatever a kernel trusts, or it could crash or hang. Damage that leaves a possible state
+    passes.
     """
     version = stored.get("version")
     if isinstance(version, int) and version > newest:

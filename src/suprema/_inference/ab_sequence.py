@@ -14,10 +14,10 @@ from .._engine import checks
 from .._engine.stored import Stored, require_possible, stored_array
 from .._engine.types import Floats, Side, Support
 from .._kernels.monitors import Effects
-from .beta_binomial import could_have_reached, mixture
+from .beta_binomial import BetaBinomial
 
 if TYPE_CHECKING:
-    from .._kernels.monitors import Assignments, Bets, Mixture
+    from .._kernels.monitors import Assignments, Bets, Share
 
 # The best stake falls like one over the root of the units, so each of these serves twice as many as the one before.
 # Most of the weight is on the first ten. The stored format depends on both arrays.
@@ -25,8 +25,9 @@ STAKES = 0.8 * 2 ** (-np.arange(24) / 2)
 WEIGHTS = np.arange(1, 25) * 0.7 ** np.arange(24)
 LARGEST_LOSS = 0.9  # the share of a stake's wealth that one unit can cost
 
-FALSE_REFUSAL = 1e-3  # the chance that assignments drawn with the declared share are ever refused
-SHARE_PRIOR_STRENGTH = 10  # a weak prior, so that a grossly wrong share is refused within about twenty units
+FALSE_REFUSAL = 1e-6  # the chance that assignments drawn with the declared share are ever refused
+SHARE_PRIOR_STRENGTH = 10  # a weak prior, so that a grossly wrong share is refused within about thirty units
+RATIO_ROUNDING = 1e-3  # of the logarithm of a stored ratio, which was multiplied up unit by unit
 MOST_EXTREME_SHARE = 1e-9  # UNITS_PER_LOG in pyx/monitors/effects.pxd relies on it
 BYTES_PER_COLUMN = 8 * (4 * len(STAKES) + 2)
 LOGARITHM, RECENT = range(2)  # the parts of the struct Wealth
@@ -49,14 +50,11 @@ class ABSettings:
         checks.n_sides(side)
         m = checks.count("n_columns", n_columns)
         checks.result_fits(f"a monitor with n_columns={m:,}", BYTES_PER_COLUMN * m, "watch fewer columns")
-        return cls(share, checks.level(alpha), side, *checks.support_ends(support), m)
+        return cls(share, checks.any_level(alpha), side, *checks.support_ends(support), m)
 
     @cached_property
     def _u(self) -> float:
         return math.log(checks.n_sides(self.side) * self.n_columns) - math.log(self.alpha)
-
-    def _share_mixture(self) -> "Mixture":
-        return mixture(self.share_treated, 1 - self.share_treated, SHARE_PRIOR_STRENGTH, -math.log(FALSE_REFUSAL))
 
     def _state(self, seen: "Assignments", totals: Floats, wealth: Floats) -> Effects:
         bets: Bets = {
@@ -65,7 +63,13 @@ class ABSettings:
             "least_guess": 1 - LARGEST_LOSS * (1 - self.share_treated) / STAKES,
             "most_guess": LARGEST_LOSS * self.share_treated / STAKES,
         }
-        return Effects(self._share_mixture(), bets, self.low, self.high, seen, totals, wealth)
+        share: Share = {
+            "treated": self.share_treated,
+            "control": 1 - self.share_treated,
+            "strength": SHARE_PRIOR_STRENGTH,
+            "threshold": 1 / FALSE_REFUSAL,
+        }
+        return Effects(share, bets, self.low, self.high, seen, totals, wealth)
 
     def start(self) -> Effects:
         wealth = np.zeros((self.n_columns, 2, 2, len(STAKES)))
@@ -88,7 +92,9 @@ class ABSettings:
     def from_stored(self, stored: Stored) -> Effects:
         n, n_treated = (checks.count(key, stored[key], 0) for key in ("n_units", "n_treated"))
         ratio = checks.number("ratio", stored["ratio"])
-        require_possible(could_have_reached(self._share_mixture(), ratio, n_treated, n))
+        require_possible(n_treated <= n and 0 < ratio < 1 / FALSE_REFUSAL)
+        mixture = BetaBinomial(hit=self.share_treated, miss=1 - self.share_treated, strength=SHARE_PRIOR_STRENGTH)
+        require_possible(abs(math.log(ratio) - mixture.log_ratio(n_treated, n)) <= RATIO_ROUNDING + mixture.rounding(n))
         totals = stored_array(stored, "totals", (self.n_columns, 2))
         require_possible(((totals >= 0) & (totals <= [n - n_treated, n_treated])).all())
         wealth = stored_array(stored, "wealth", (self.n_columns, 2, 2, len(STAKES)))

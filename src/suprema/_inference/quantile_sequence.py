@@ -1,38 +1,32 @@
-"""A confidence sequence for a quantile: its tuning, its estimate and its stored state. See docs/theory/racing.md."""
+"""A confidence sequence for a quantile: which ranks are its limits, and the rows that it keeps to find them.
+
+docs/theory/racing.md has the proofs.
+"""
 
 import math
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._engine import checks
-from .._engine.stored import Stored, require_possible, stored_array
-from .._engine.types import Floats, Side
-from .._kernels.monitors import Quantiles
-from .beta_binomial import could_have_reached, log_ratio, mixture, rounding
+from .._engine.stored import Stored, require_possible
+from .._engine.types import Floats, Integers, Side
+from .._kernels.monitors import merge_sorted, order_statistic
+from .beta_binomial import BetaBinomial
+from .quantile_ranks import sample_rank
 
-if TYPE_CHECKING:
-    from .._kernels.monitors import Mixture
-
-# With one limit alone, every row on its inner side would have to be kept. So a hidden limit on the other side lets
-# rows go. It takes this share of alpha: too little to move a rank, and it only doubles the rows kept.
-HIDDEN_SHARE = 1e-6
-LARGEST_U = 709  # exp(u) must be a float
 MOST_EXTREME_Q = 1e-12  # nearer to 0 or 1, no stream is long enough to give both limits, and 1 - q loses its digits
 MOST_TYPICAL_ROWS = 10**9  # beyond this the prior's constant loses its digits
 BYTES_PER_COLUMN = 400  # before any row is kept
 
-
-class Window(NamedTuple):
-    """The struct of that name in pyx/monitors/quantiles.pxd."""
-
-    lower: float
-    upper: float
-    n_below: float
-    n_at_lower: float
-    n_at_upper: float
-    empty_after: float
+ROWS_KEPT_WHOLE = 2**16  # each run of this many rows is compacted when it is complete
+# Compacting keeps every row within so many ranks, plus so many standard deviations, of the quantile's own rank.
+# Further out it keeps rows whose ranks differ by a fixed share of their distance from there.
+NEAR_RANKS, NEAR_DEVIATIONS, FAR_SHARE = 512, 4, 1 / 512
+DOWN, UP = range(2)
 
 
 @dataclass(frozen=True)
@@ -54,89 +48,193 @@ class QuantileSettings:
         m = checks.count("n_columns", n_columns)
         checks.result_fits(f"a monitor with n_columns={m:,}", BYTES_PER_COLUMN * m, "watch fewer columns")
         typical_rows = checks.count("typical_rows", typical_rows, 1, MOST_TYPICAL_ROWS)
-        return cls(q, checks.level(alpha), side, *checks.any_support(support), typical_rows, m)
+        return cls(q, checks.any_level(alpha), side, *checks.any_support(support), typical_rows, m)
 
-    def mixtures(self) -> tuple["Mixture", "Mixture"]:
-        """For the count of rows above the quantile, which gives the lower limit, and for the count below it."""
-        u = math.log(self.n_columns) - math.log(self.alpha)
-        one_sided = self.side != "two-sided"
-        u_above = u_below = u
-        if one_sided:
-            shown, hidden = u - math.log1p(-HIDDEN_SHARE), u - math.log(HIDDEN_SHARE)
-            u_above, u_below = (shown, hidden) if self.side == "lower" else (hidden, shown)
-        if max(u_above, u_below) > LARGEST_U:
-            raise ValueError(f"alpha={self.alpha:g} is too small to share among n_columns={self.n_columns:,}")
 
+class MostRowsBeyond:
+    """The most rows that can plausibly lie above the quantile, or below it. That depends on their number alone."""
+
+    def __init__(self, settings: QuantileSettings, above: bool):
+        self._u = math.log(settings.n_columns) - math.log(settings.alpha)
+        one_sided = settings.side != "two-sided"
         # Howard and Ramdas tune one side as two sides at twice the level. Any tuning is valid; the floor keeps it
         # finite for a large alpha.
-        tuned = max(u - math.log(2) if one_sided else u, 0.1)
-        strength = max(1, self.typical_rows / (2 * tuned + math.log1p(2 * tuned)) - 1)
-        return (
-            mixture(1 - self.q, self.q, strength, u_above, one_sided=one_sided),
-            mixture(self.q, 1 - self.q, strength, u_below, one_sided=one_sided),
-        )
+        tuned = max(self._u - math.log(2) if one_sided else self._u, 0.1)
+        strength = max(1, settings.typical_rows / (2 * tuned + math.log1p(2 * tuned)) - 1)
+        hit, miss = (1 - settings.q, settings.q) if above else (settings.q, 1 - settings.q)
+        self._mixture = BetaBinomial(hit=hit, miss=miss, strength=strength, one_sided=one_sided)
+        self._latest = 0, 0  # a number of rows, and the answer for it
 
-    def start(self) -> Quantiles:
-        return Quantiles(*self.mixtures(), self.low, self.high, self.n_columns)
+    def among(self, n: int) -> int:
+        """`n` may not fall from call to call. The answer rises by 0 or 1 a row, so a look at every row is cheap."""
+        rows, most = self._latest
+        if n > rows:
+            # Above the expected count the ratio rises with the count.
+            plausible = max(most, math.floor(self._mixture.hit * n))
+            counts, refuted = range(plausible + 1, most + n - rows + 1), self._u + self._mixture.rounding(n)
+            most = plausible + bisect_left(counts, refuted, key=lambda hits: self._mixture.log_ratio(hits, n))
+            self._latest = n, most
+        return most
 
-    def limits(self, state: Quantiles, column: int) -> tuple[float, float]:
-        lower, upper, *_, empty_after = state.window(column)
-        if empty_after:
-            return math.nan, math.nan
-        return self.low if self.side == "upper" else lower, self.high if self.side == "lower" else upper
 
-    def estimate(self, state: Quantiles, column: int) -> float:
-        """The sample quantile, or the nearer limit if it is outside them, where rows are not kept."""
-        window, inside = Window(*state.window(column)), state.inside(column)
-        if window.empty_after:
-            return math.nan
-        place = math.ceil(self.q * state.n_rows) - 1 - int(window.n_below + window.n_at_lower)
-        if place < 0:
-            return window.lower
-        return window.upper if place >= len(inside) else float(np.partition(inside, place)[place])
+class Rounded(NamedTuple):
+    """Some rows, each rounded to one of the rising `values`. `ranks` counts the rows up to and at each place."""
 
-    def to_stored(self, state: Quantiles) -> Stored:
-        columns = range(self.n_columns)
-        return {
-            "n_rows": state.n_rows,
-            "edges": state.edges(),
-            "windows": [list(state.window(j)) for j in columns],
-            "inside": [np.sort(state.inside(j)).tolist() for j in columns],
-        }
+    values: Floats
+    ranks: Integers
 
-    def from_stored(self, stored: Stored) -> Quantiles:
-        n = checks.count("n_rows", stored["n_rows"], 0)
-        edges = stored_array(stored, "edges", (2, 2)).tolist()
-        for mixed, (most, ratio) in zip(self.mixtures(), edges, strict=True):
-            require_possible(could_have_reached(mixed, ratio, most, n))
-            # It is the largest count that survives, unless that is a matter of rounding.
-            refuted = math.log(mixed["threshold"]) - rounding(mixed, n)
-            require_possible(most == n or log_ratio(mixed, most + 1, n) > refuted)
-        windows = [Window(*map(float, window)) for window in stored["windows"]]
-        insides = [np.array(inside, dtype=np.float64) for inside in stored["inside"]]
-        if not len(windows) == len(insides) == self.n_columns:
-            raise ValueError(f"it does not have a state for each of its {self.n_columns:,} columns")
-        for window, inside in zip(windows, insides, strict=True):
-            require_possible(self._possible(window, inside, n, n - edges[0][0], edges[1][0] + 1))
-        state = self.start()
-        state.restore(n, edges, windows, insides)
-        return state
+    @classmethod
+    def of_counts(cls, values: Floats, counts: Integers) -> Self:
+        order = np.argsort(values, kind="stable")  # which merges runs that are in order already
+        return cls(values[order], np.cumsum(counts[order]))
 
-    def _possible(self, window: Window, inside: Floats, n: int, lower_rank: float, upper_rank: float) -> bool:
-        lower, upper, n_below, n_at_lower, n_at_upper, empty_after = window
-        if not all(0 <= count <= n and count == int(count) for count in (n_below, n_at_lower, n_at_upper, empty_after)):
+    @classmethod
+    def joined(cls, parts: Sequence["Rounded"]) -> Self:
+        counts = [np.diff(part.ranks, prepend=0) for part in parts]
+        return cls.of_counts(np.concatenate([part.values for part in parts]), np.concatenate(counts))
+
+    def compacted(self, kept_ranks: Integers, direction: int) -> "Rounded":
+        """With every row rounded DOWN or UP to one of the rows of `kept_ranks`, which include the first and last."""
+        values = self.values[np.searchsorted(self.ranks, kept_ranks)]
+        return Rounded(values, kept_ranks if direction == UP else np.append(kept_ranks[1:] - 1, kept_ranks[-1]))
+
+
+NO_ROWS = Rounded(np.empty(0), np.empty(0, np.int64))
+
+
+class Run(NamedTuple):
+    """Consecutive rows, once rounded down and once up, for each column. Their true values lie in between."""
+
+    n_rows: int
+    columns: list[tuple[Rounded, Rounded]]
+
+    @classmethod
+    def compacting(cls, n_rows: int, columns: list[tuple[Rounded, Rounded]], q: float) -> Self:
+        kept = ranks_to_keep(n_rows, q)
+        return cls(n_rows, [(down.compacted(kept, DOWN), up.compacted(kept, UP)) for down, up in columns])
+
+
+def ranks_to_keep(n: int, q: float) -> Integers:
+    centre, near = sample_rank(n, q), NEAR_RANKS + math.ceil(NEAR_DEVIATIONS * math.sqrt(n * q * (1 - q)))
+    far = near * (1 + FAR_SHARE) ** np.arange(math.log(1 + n / near) / math.log1p(FAR_SHARE) + 1)
+    distances = np.concatenate([np.arange(near), far.astype(np.int64)])
+    ranks = centre + np.concatenate([-distances[:0:-1], distances])
+    return np.concatenate([[1], ranks[(ranks > 1) & (ranks < n)], [n]])
+
+
+def _joined(runs: Sequence[Run], column: int) -> tuple[Rounded, Rounded]:
+    down, up = (Rounded.joined([NO_ROWS, *(run.columns[column][way] for run in runs)]) for way in (DOWN, UP))
+    return down, up
+
+
+class KeptRows:
+    """The latest rows as they are, and the earlier ones in compacted `runs`.
+
+    Two runs are compacted into one when the later is as long as the earlier, as in Munro and Paterson (1980). So a row
+    is compacted only about log2(n / ROWS_KEPT_WHOLE) times. A shallow copy may be extended without harming the
+    original.
+    """
+
+    def __init__(self, q: float, recent: Floats, runs: tuple[Run, ...] = ()):
+        self._q, self._runs = q, runs
+        self._recent, self._n_recent, self._n_sorted = recent, recent.shape[1], 0  # `_recent` has a row per column
+        self._all_runs: dict[int, tuple[Rounded, Rounded]] = {}  # joined when a column is first read
+        self.n_rows: int = self._n_recent + sum(run.n_rows for run in runs)
+
+    def push(self, x: float) -> bool:
+        """Take one value of a single column. False, with nothing changed, if there is no room for it."""
+        if self._n_recent + 1 >= self._recent.shape[1]:
             return False
-        if not self.low <= lower <= upper <= self.high:
-            return False
-        if inside.ndim != 1 or not ((lower < inside) & (inside < upper)).all():
-            return False
-        if empty_after:  # the counts stopped there
-            return True
-        n_under_upper = n_below + n_at_lower + len(inside) if lower < upper else n_below
-        return (
-            n_below + n_at_lower + len(inside) + n_at_upper <= n
-            and (lower == self.low or n_at_lower > 0)  # a limit that has moved is one of the rows
-            and (upper == self.high or (n_at_upper if lower < upper else n_at_lower) > 0)
-            and n_below + n_at_lower >= lower_rank
-            and n_under_upper < upper_rank
-        )
+        self._recent[0, self._n_recent] = x
+        self._n_recent, self.n_rows = self._n_recent + 1, self.n_rows + 1
+        return True
+
+    def extend(self, rows: Floats) -> None:
+        while len(rows):
+            start, count = self._n_recent, min(len(rows), ROWS_KEPT_WHOLE - self._n_recent)
+            if start + count >= self._recent.shape[1]:
+                larger = np.empty((len(self._recent), min(2 * (start + count), ROWS_KEPT_WHOLE)))
+                larger[:, :start] = self._recent[:, :start]
+                self._recent = larger
+            self._recent[:, start : start + count] = rows[:count].T
+            self._n_recent, self.n_rows, rows = start + count, self.n_rows + count, rows[count:]
+            if self._n_recent == ROWS_KEPT_WHOLE:
+                self._compact()
+
+    def _compact(self) -> None:
+        """`extend` has just given `_recent` memory of its own, so it may be sorted in place."""
+        self._recent.sort()
+        whole = [Rounded(values, np.arange(1, ROWS_KEPT_WHOLE + 1)) for values in self._recent]
+        runs = [*self._runs, Run.compacting(ROWS_KEPT_WHOLE, [(rows, rows) for rows in whole], self._q)]
+        while len(runs) > 1 and runs[-1].n_rows >= runs[-2].n_rows:
+            columns = [_joined(runs[-2:], j) for j in range(len(whole))]
+            runs[-2:] = [Run.compacting(runs[-2].n_rows + runs[-1].n_rows, columns, self._q)]
+        self._runs, self._all_runs, self._n_recent, self._n_sorted = tuple(runs), {}, 0, 0
+
+    def _sort_recent(self) -> None:
+        if self._n_sorted < self._n_recent:
+            unsorted = np.sort(self._recent[:, self._n_sorted : self._n_recent])
+            self._n_sorted = merge_sorted(self._recent, self._n_sorted, unsorted)
+
+    def of_rank(self, rank: int, direction: int) -> Floats:
+        """For each column, a value that is at most (DOWN) or at least (UP) the row of this rank, from 1 to n_rows."""
+        self._sort_recent()
+        found = np.empty(len(self._recent))
+        for j in range(len(found)):
+            if self._runs and j not in self._all_runs:
+                self._all_runs[j] = _joined(self._runs, j)
+            earlier = self._all_runs[j][direction] if self._runs else NO_ROWS
+            found[j] = order_statistic(earlier.values, earlier.ranks, self._recent[j, : self._n_recent], rank)
+        return found
+
+    def stored(self) -> Stored:
+        self._sort_recent()
+        runs = [
+            [[[part.values.tolist(), part.ranks.tolist()] for part in column] for column in run.columns]
+            for run in self._runs
+        ]
+        return {"recent": self._recent[:, : self._n_recent].tolist(), "runs": runs}
+
+    @classmethod
+    def restored(cls, stored: Stored, settings: QuantileSettings) -> Self:
+        recent = np.array(stored["recent"], np.float64, order="C")
+        require_possible(recent.ndim == 2 and len(recent) == settings.n_columns and recent.shape[1] < ROWS_KEPT_WHOLE)
+        require_possible(checks.all_within(recent, settings.low, settings.high))
+        runs = [[(_read_rounded(*down), _read_rounded(*up)) for down, up in columns] for columns in stored["runs"]]
+        return cls(settings.q, recent, tuple(_checked_run(columns, settings) for columns in runs))
+
+    @classmethod
+    def from_format_1(cls, stored: Stored, settings: QuantileSettings) -> Self:
+        """Format 1 kept the rows inside an interval, and counted the others.
+
+        A row outside is rounded to the nearer limit on one side, and to the end of the support on the other. If the
+        limits crossed, the counting stopped, so that the later rows may be anywhere.
+        """
+        n, low, high = checks.count("n_rows", stored["n_rows"], 0), settings.low, settings.high
+        columns = []
+        for window, inside in zip(stored["windows"], stored["inside"], strict=True):
+            lower, upper, n_below, n_at_lower, n_at_upper, empty_after = window
+            n_counted = empty_after or n
+            n_above = n_counted - n_below - n_at_lower - len(inside) - n_at_upper
+            counts = [n_below, n_at_lower, *[1] * len(inside), n_at_upper, n_above, n - n_counted]
+            whole = np.array([checks.count("a count of rows", count, 0) for count in counts])
+            down = np.array([low, lower, *inside, upper, upper, low], np.float64)
+            up = np.array([lower, lower, *inside, upper, high, high], np.float64)
+            columns.append((Rounded.of_counts(down, whole), Rounded.of_counts(up, whole)))
+        run = _checked_run(columns, settings)
+        return cls(settings.q, np.empty((settings.n_columns, 0)), (run,) if n else ())
+
+
+def _read_rounded(values: list[float], ranks: list[int]) -> Rounded:
+    return Rounded(np.array(values, np.float64), np.array(ranks, np.int64))
+
+
+def _checked_run(columns: list[tuple[Rounded, Rounded]], settings: QuantileSettings) -> Run:
+    """The kernel trusts that the ranks rise to the number of rows."""
+    require_possible(len(columns) == settings.n_columns)
+    parts = [part for column in columns for part in column]
+    for values, ranks in parts:
+        require_possible(values.ndim == 1 and values.shape == ranks.shape and len(values) > 0)
+        require_possible(checks.all_within(values, settings.low, settings.high) and (values[:-1] <= values[1:]).all())
+        require_possible((np.diff(ranks, prepend=0) >= 0).all() and ranks[-1] == parts[0].ranks[-1])
+    return Run(checks.count("a count of rows", parts[0].ranks[-1], 0), columns)

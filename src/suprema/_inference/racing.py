@@ -75,7 +75,10 @@ class RaceSettings:
     def checked(cls, higher_is_better: bool, alpha: float, support: Support, population_size: int | None) -> Self:
         size = None if population_size is None else checks.count("population_size", population_size)
         return cls(
-            checks.flag("higher_is_better", higher_is_better), checks.level(alpha), *checks.support_ends(support), size
+            checks.flag("higher_is_better", higher_is_better),
+            checks.any_level(alpha),
+            *checks.support_ends(support),
+            size,
         )
 
     def scores(self, values: Floats) -> Floats:

@@ -4,3 +4,4 @@ cpdef enum Method:
     BETTING
     EMPIRICAL_BERNSTEIN
     HOEFFDING
+    MIXTURE

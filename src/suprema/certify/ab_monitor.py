@@ -1,26 +1,26 @@
 """An A/B test that may be watched while it runs. Users' pickles name `ABMonitor` in this module."""
 
-from dataclasses import asdict
-
 import numpy as np
 
-from .._engine.batches import NUMBERS, BatchLike, PerColumn, as_batch
+from .._engine import checks
+from .._engine.batches import NUMBERS, BatchLike, PerColumn, as_batch, column_order
 from .._engine.display import Report, elided, name_of
 from .._engine.docstrings import with_shared_parameters
 from .._engine.labels import aligned
-from .._engine.stored import Stored, opening, stored_names, stored_settings
+from .._engine.stored import Stored, stored_settings
 from .._engine.table import Table
-from .._engine.types import ColumnLike, Entry, Floats, Foreign, Side, Support
-from .._inference.ab_sequence import FALSE_REFUSAL, ABSettings
-from .._kernels.monitors import Effects, WrongShare
-from .column_monitor import ColumnMonitor
+from .._engine.types import ColumnLike, Entry, Floats, Side, Support
+from .._inference.ab_sequence import ABSettings
+from .._kernels.monitors import WrongShare
+from .._kernels.runtime import BadEntry
+from .column_monitor import LOWER, ColumnMonitor
 
-FORMAT_VERSION = 1
 CONTROL, TREATED = range(2)
+PIECE = 2**13  # entries given to the kernel at once: under a millisecond of work, between looks for Ctrl-C
 
 
 @with_shared_parameters
-class ABMonitor(ColumnMonitor[Effects]):
+class ABMonitor(ColumnMonitor):
     """Confidence limits on the effect of a treatment, treated minus control, that you may look at after every unit.
 
     They fail with probability at most `alpha`, over all units and columns together, so you may stop as soon as they
@@ -29,7 +29,8 @@ class ABMonitor(ColumnMonitor[Effects]):
 
     Two things must be true. Each unit is treated with probability `share_treated`, independently of everything
     else. And **units come in the order in which they were assigned, each once its outcome is final**. In the order
-    in which outcomes arrive, an arm that merely converts sooner looks better.
+    in which outcomes arrive, an arm that merely converts sooner looks better. The limits are widened to hold
+    `estimate`, which undoes that once all the outcomes are in, but not before.
 
     Threads may share a monitor, and it can be pickled.
 
@@ -68,6 +69,10 @@ class ABMonitor(ColumnMonitor[Effects]):
     (0.004, 0.025)
     """
 
+    _format = 1
+    _columns_shown = ("mean_control", "mean_treated", "estimate", "lower", "upper")
+    _settings: ABSettings
+
     def __init__(
         self,
         *,
@@ -77,8 +82,9 @@ class ABMonitor(ColumnMonitor[Effects]):
         support: Support = (0, 1),
         n_columns: int = 1,
     ):
-        self._settings = settings = ABSettings.checked(share_treated, alpha, side, support, n_columns)
-        self._begin(settings.start(), settings.n_columns, (settings.low, settings.high), None)
+        super().__init__()
+        self._settings = ABSettings.checked(share_treated, checks.level(alpha), side, support, n_columns)
+        self._state, self._n_columns = self._settings.start(), self._settings.n_columns
 
     def update(self, outcomes: BatchLike, treated: Entry | ColumnLike) -> None:
         """Take the next units, in the order of their assignment. How they are split into batches makes no difference.
@@ -97,7 +103,7 @@ class ABMonitor(ColumnMonitor[Effects]):
         ValueError, TypeError
             If an entry is missing, not a number or out of range, or the lengths or columns do not match. Also if the
             number treated contradicts `share_treated` at any unit, as when units are sorted by arm; a sound
-            experiment is refused with probability at most 0.001, however long it runs. Nothing has then changed.
+            experiment is refused at most once in a million, however long it runs. Nothing has then changed.
         """
         if isinstance(outcomes, NUMBERS) and isinstance(treated, NUMBERS):
             with self._lock:
@@ -110,39 +116,51 @@ class ABMonitor(ColumnMonitor[Effects]):
         arms = _as_arms(treated, 0 if batch is None else batch.shape[0])
         if batch is None or arms is None:
             return
-
-        def extend(state: Effects, piece: Floats, first: int) -> None:
-            state.extend(piece, np.array(arms.rows(slice(first, first + len(piece))).column(0)))
-
         try:
-            self._take(batch, extend)
+            with self._lock:
+                self._take(batch, arms)
+        except BadEntry:
+            raise batch.bad_entry(self._settings.low, self._settings.high) from None
         except WrongShare as refusal:
             n_units, n_treated = refusal.args
             raise ValueError(
                 f"treated contradicts share_treated={self.share_treated:g}: {n_treated:,} of the first {n_units:,} "
-                f"units would be treated, and chance alone leads to this refusal in at most {FALSE_REFUSAL:.1%} of "
-                "experiments. Check the share, that no units were lost, and that they come in the order of "
+                "units would be treated, and chance alone leads to this refusal in at most one experiment in a "
+                "million. Check the share, that no units were lost, and that they come in the order of "
                 "assignment, not sorted by arm. Do not skip units to get past this"
             ) from None
 
-    def _limits(self, column: int) -> tuple[float, float]:
-        return self._settings.limits(self._state, column)
+    def _take(self, batch: Table, arms: Table) -> None:
+        order, step = column_order(batch, self._names, self._n_columns), max(1, PIECE // self._n_columns)
+        # The kernel takes one piece whole or not at all, so only a longer batch needs a copy to fall back from.
+        state = self._state if batch.shape[0] <= step else self._state.copy()
+        for start, band in batch.bands():
+            for k in range(0, len(band), step):
+                piece = band[k : k + step] if order is None else band[k : k + step, order]
+                treated = arms.rows(slice(start + k, start + k + len(piece))).column(0)
+                state.extend(np.require(piece, requirements="A"), np.array(treated))
+        self._state, self._names = state, self._names or batch.names
+
+    def _limits(self, end: int) -> Floats:
+        limits = np.array([self._settings.limits(self._state, j)[end] for j in range(self._n_columns)])
+        estimate = self.estimate
+        if estimate is None:
+            return limits
+        # The bets depend on the order of the units and the estimate does not, so it keeps a wrong order from
+        # misleading.
+        widened: Floats = np.minimum(limits, estimate) if end == LOWER else np.maximum(limits, estimate)
+        return widened
 
     def _mean(self, arm: int) -> PerColumn:
-        low, high = self._support
+        low, high = self._settings.low, self._settings.high
         with self._lock:
             n = self.n_treated if arm == TREATED else self.n_samples - self.n_treated
-            return self._per_column(lambda j: low + (high - low) * (self._state.totals.item(j, arm) / n)) if n else None
+            return self._per_column(low + (high - low) * (self._state.totals[:, arm] / n)) if n else None
 
     @property
     def share_treated(self) -> float:
         """The probability with which a row is treated."""
         return self._settings.share_treated
-
-    @property
-    def alpha(self) -> float:
-        """The largest probability that any of the intervals is wrong."""
-        return self._settings.alpha
 
     @property
     def n_samples(self) -> int:
@@ -170,21 +188,15 @@ class ABMonitor(ColumnMonitor[Effects]):
         with self._lock:
             return self.mean_treated - self.mean_control if 0 < self.n_treated < self.n_samples else None
 
-    def to_frame(self) -> Foreign:
-        """A pandas frame with a row for each column."""
-        return self._frame("mean_control", "mean_treated", "estimate", "lower", "upper")
-
     def _report(self) -> Report:
         settings = self._settings
         with self._lock:
-            n, n_treated = self.n_samples, self.n_treated
-            means = self._columns("mean_control", "mean_treated", "estimate").values()
+            n, n_treated, columns = self.n_samples, self.n_treated, self._columns().values()
 
-            def row(j: int) -> list[object]:
-                shown = ("-" if np.isnan(column[j]) else column[j] for column in means)
-                return [name_of(self._names, j), *shown, *self._limits(j)]
+        def row(j: int) -> list[object]:
+            return [name_of(self._names, j), *("-" if np.isnan(column[j]) else column[j] for column in columns)]
 
-            rows = elided(range(self._n_columns), row) if n else []
+        rows = elided(range(self._n_columns), row) if n else []
         title = (
             f"Treated minus control after {n:,} units, {n_treated:,} treated: "
             f"alpha={settings.alpha:g}, {settings.side} ({self.guarantee})"
@@ -197,18 +209,13 @@ class ABMonitor(ColumnMonitor[Effects]):
         ]
         return Report(title, rows, ["column", "control", "treated", "estimate", "lower", "upper"], notes)
 
-    def __getstate__(self) -> Stored:
-        with self._lock:
-            names = None if self._names is None else list(self._names)
-            head = {"version": FORMAT_VERSION, "settings": asdict(self._settings), "names": names}
-            return head | self._settings.to_stored(self._state)
+    def _stored(self) -> Stored:
+        return super()._stored() | self._settings.to_stored(self._state)
 
-    def __setstate__(self, stored: Stored) -> None:
-        with opening(stored, FORMAT_VERSION, "ABMonitor"):
-            settings = ABSettings.checked(**stored_settings(stored))
-            state, names = settings.from_stored(stored), stored_names(stored, settings.n_columns)
-        self._settings = settings
-        self._begin(state, settings.n_columns, (settings.low, settings.high), names)
+    def _restore(self, stored: Stored) -> None:
+        self._settings = ABSettings.checked(**stored_settings(stored))
+        self._state = self._settings.from_stored(stored)
+        self._restore_columns(stored, self._settings.n_columns)
 
 
 def _as_arms(treated: object, n_units: int) -> Table | None:

@@ -1,30 +1,35 @@
 """Limits on a quantile that hold at every moment of a stream. Users' pickles name `QuantileMonitor` in this module."""
 
+import copy
 import math
-from dataclasses import asdict
 
-from .._engine.batches import NUMBERS, BatchLike, PerColumn, as_batch
+import numpy as np
+
+from .._engine import checks
+from .._engine.batches import NUMBERS, BatchLike, PerColumn, as_batch, column_order
 from .._engine.display import Report, elided, name_of
 from .._engine.docstrings import with_shared_parameters
-from .._engine.stored import Stored, opening, stored_names, stored_settings
-from .._engine.types import Foreign, Side, Support
-from .._inference.quantile_sequence import QuantileSettings, Window
-from .._kernels.monitors import Quantiles
-from .column_monitor import ColumnMonitor
-
-FORMAT_VERSION = 1
+from .._engine.entries import as_float
+from .._engine.stored import Stored, stored_settings
+from .._engine.types import Floats, Side, Support
+from .._inference.order_statistics import EXACT_INTEGERS
+from .._inference.quantile_ranks import sample_rank
+from .._inference.quantile_sequence import DOWN, UP, KeptRows, MostRowsBeyond, QuantileSettings
+from .column_monitor import LOWER, ColumnMonitor
 
 
 @with_shared_parameters
-class QuantileMonitor(ColumnMonitor[Quantiles]):
+class QuantileMonitor(ColumnMonitor):
     """Confidence limits on a quantile, such as a p95 latency, that you may look at after every row.
 
-    They fail with probability at most `alpha`, over all rows and columns together, so you may stop whenever you
-    like. The rows must be i.i.d. They may have ties, and need no known range. The limits are values that were
-    seen, and only ever move inward. Memory grows about as the square root of the number of rows.
+    For i.i.d. rows they fail with probability at most `alpha`, over all rows and columns together, so you may stop
+    whenever you like. The rows may have ties, and need no known range. The limits are values that were seen.
 
-    If the rows drift or were sorted, the limits close in on the quantile of the early rows, and then cross.
-    From there they are NaN, and `empty_at` gives the row. Threads may share a monitor, and it can be pickled.
+    If the rows drift, the limits follow the quantile of all the rows so far, not of the latest. That they then keep
+    their coverage is measured, not proved.
+
+    Up to 65,535 rows are kept as they are. Earlier ones are compacted, which can only widen the limits, so that memory
+    grows about as the square root of the number of rows. Threads may share a monitor, and it can be pickled.
 
     Parameters
     ----------
@@ -44,7 +49,6 @@ class QuantileMonitor(ColumnMonitor[Quantiles]):
     ----------
     estimate, lower, upper : float, or array for several columns
     n_samples : int
-    empty_at : int or None
     names : tuple or None
 
     Raises
@@ -68,6 +72,10 @@ class QuantileMonitor(ColumnMonitor[Quantiles]):
     (293, 301, 317)
     """
 
+    _format = 2
+    _columns_shown = ("estimate", "lower", "upper")
+    _settings: QuantileSettings
+
     def __init__(
         self,
         q: float,
@@ -78,8 +86,13 @@ class QuantileMonitor(ColumnMonitor[Quantiles]):
         typical_rows: int = 1000,
         n_columns: int = 1,
     ):
-        self._settings = settings = QuantileSettings.checked(q, alpha, side, support, typical_rows, n_columns)
-        self._begin(settings.start(), settings.n_columns, (settings.low, settings.high), None)
+        super().__init__()
+        settings = QuantileSettings.checked(q, checks.level(alpha), side, support, typical_rows, n_columns)
+        self._begin(settings, KeptRows(settings.q, np.empty((settings.n_columns, 0))))
+
+    def _begin(self, settings: QuantileSettings, rows: KeptRows) -> None:
+        self._settings, self._rows, self._n_columns = settings, rows, settings.n_columns
+        self._above, self._below = MostRowsBeyond(settings, above=True), MostRowsBeyond(settings, above=False)
 
     def update(self, x: BatchLike) -> None:
         """Take more rows. How they are split into batches makes no difference.
@@ -89,23 +102,44 @@ class QuantileMonitor(ColumnMonitor[Quantiles]):
         x : number, row or table
             One value or a batch; with several columns, one row or a table. The first frame, or labelled row, names
             the columns, and later ones are matched to it by name. Input without names is in the order of `names`.
+            A timeout may be given as infinity.
 
         Raises
         ------
         ValueError, TypeError
-            If an entry is missing, infinite, not a number or outside the support, or the columns do not match.
+            If an entry is missing, not a number or outside the support, or the columns do not match.
             Nothing has then changed.
         """
-        if isinstance(x, NUMBERS):
+        low, high = self._settings.low, self._settings.high
+        if isinstance(x, NUMBERS) and self._n_columns == 1 and low <= (value := as_float(x)) <= high:
             with self._lock:
-                if self._state.push(x):
+                if self._rows.push(value):
                     return
         batch = as_batch(x, "x", one_column=self._n_columns == 1)
-        if batch is not None:
-            self._take(batch, lambda state, piece, _: state.extend(piece))
+        if batch is None:
+            return
+        with self._lock:
+            order, rows = column_order(batch, self._names, self._n_columns), copy.copy(self._rows)
+            for _, band in batch.bands():
+                if not checks.all_within(band, low, high):
+                    raise batch.bad_entry(low, high)
+                rows.extend(band if order is None else band[:, order])
+            self._rows, self._names = rows, self._names or batch.names
 
-    def _limits(self, column: int) -> tuple[float, float]:
-        return self._settings.limits(self._state, column)
+    def _limits(self, end: int) -> Floats:
+        settings, n = self._settings, self.n_samples
+        if end == LOWER:
+            rank = 0 if settings.side == "upper" else n - self._above.among(n)
+            direction, support_end = DOWN, settings.low
+        else:
+            rank = n + 1 if settings.side == "lower" else self._below.among(n) + 1
+            direction, support_end = UP, settings.high
+        if not 1 <= rank <= n:
+            return np.full(self._n_columns, support_end)
+        limits = self._rows.of_rank(rank, direction)
+        # So large a float may stand for an integer that was rounded inward.
+        rounded = (np.abs(limits) >= EXACT_INTEGERS) & np.isfinite(limits)
+        return np.nextafter(limits, support_end, out=limits, where=rounded)
 
     @property
     def q(self) -> float:
@@ -113,60 +147,43 @@ class QuantileMonitor(ColumnMonitor[Quantiles]):
         return self._settings.q
 
     @property
-    def alpha(self) -> float:
-        """The largest probability that any of the intervals is wrong."""
-        return self._settings.alpha
-
-    @property
     def n_samples(self) -> int:
         """The number of rows so far."""
-        return self._state.n_rows
+        return self._rows.n_rows
 
     @property
     def estimate(self) -> PerColumn:
-        """The sample quantile, or the nearer limit if it lies outside them. None before the first row."""
-        return self._per_column(lambda j: self._settings.estimate(self._state, j)) if self.n_samples else None
+        """The sample quantile, or a row near it if that one was compacted. None before the first row."""
+        with self._lock:
+            if self.n_samples == 0:
+                return None
+            down, up = (self._rows.of_rank(sample_rank(self.n_samples, self.q), way) for way in (DOWN, UP))
+        # Rows that a stored monitor of format 1 only counted are rounded up to the end of the support.
+        return self._per_column(np.where(up == self._settings.high, down, up))
 
     @property
-    def empty_at(self) -> int | None:
-        """The first row, counted from 0, at which the limits of some column crossed. They are NaN from there."""
-        with self._lock:
-            rows = [Window(*self._state.window(j)).empty_after for j in range(self._n_columns)]
-        return min((int(after) - 1 for after in rows if after), default=None)
-
-    def to_frame(self) -> Foreign:
-        """A pandas frame with a row for each column."""
-        return self._frame("estimate", "lower", "upper")
+    def empty_at(self) -> None:
+        """Always None: the interval is never empty."""
+        return None
 
     def _report(self) -> Report:
         settings = self._settings
-
-        def row(j: int) -> list[object]:
-            numbers = settings.estimate(self._state, j), *self._limits(j)
-            return [name_of(self._names, j), *("empty" if math.isnan(each) else each for each in numbers)]
-
         with self._lock:
-            n, empty_at = self.n_samples, self.empty_at
-            rows = elided(range(self._n_columns), row) if n else []
+            n, columns = self.n_samples, self._columns().values()
+        rows = elided(range(self._n_columns), lambda j: [name_of(self._names, j), *(column[j] for column in columns)])
         title = (
             f"Quantile {settings.q:g} after {n:,} rows: alpha={settings.alpha:g}, {settings.side} ({self.guarantee})"
         )
-        notes = ["Holds at every step. Assumes i.i.d. rows: under drift the limits stay with the early rows."]
-        if empty_at is not None:
-            notes.insert(
-                0, f"The interval is empty from row {empty_at:,}: no quantile fits. Did the rows drift, or get sorted?"
-            )
-        return Report(title, rows, ["column", "estimate", "lower", "upper"], notes)
+        notes = [
+            "Holds at every step. Assumes i.i.d. rows. Under drift it follows all the rows so far, without a proof."
+        ]
+        return Report(title, rows if n else [], ["column", "estimate", "lower", "upper"], notes)
 
-    def __getstate__(self) -> Stored:
-        with self._lock:
-            names = None if self._names is None else list(self._names)
-            head = {"version": FORMAT_VERSION, "settings": asdict(self._settings), "names": names}
-            return head | self._settings.to_stored(self._state)
+    def _stored(self) -> Stored:
+        return super()._stored() | self._rows.stored()
 
-    def __setstate__(self, stored: Stored) -> None:
-        with opening(stored, FORMAT_VERSION, "QuantileMonitor"):
-            settings = QuantileSettings.checked(**stored_settings(stored))
-            state, names = settings.from_stored(stored), stored_names(stored, settings.n_columns)
-        self._settings = settings
-        self._begin(state, settings.n_columns, (settings.low, settings.high), names)
+    def _restore(self, stored: Stored) -> None:
+        settings = QuantileSettings.checked(**stored_settings(stored))
+        read = KeptRows.from_format_1 if stored["version"] == 1 else KeptRows.restored
+        self._begin(settings, read(stored, settings))
+        self._restore_columns(stored, settings.n_columns)

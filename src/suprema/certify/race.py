@@ -1,38 +1,36 @@
 """Stop evaluating the models that are clearly behind. Users' pickles name `Race` in this module."""
 
-import threading
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
 from .._engine import checks
 from .._engine.batches import BatchLike, as_batch
-from .._engine.display import Printable, Report, elided, frame, name_of
+from .._engine.display import Report, elided, frame, name_of
 from .._engine.docstrings import with_shared_parameters
 from .._engine.labels import positions
-from .._engine.stored import Stored, opening, stored_settings
+from .._engine.stored import Stored, stored_settings
 from .._engine.table import Table
-from .._engine.types import Floats, Foreign, Indices, Names, Support
+from .._engine.types import Floats, Foreign, Indices, Names, Seed, Support
 from .._engine.underflow import allows_underflow
-from .._inference.notes import FINITE_SAMPLE
 from .._inference.racing import RaceSettings, Standings
+from .column_monitor import SHUFFLED_BY_USER, RowOrder, SamplingMonitor
 
-FORMAT_VERSION = 1
 BYTES_PER_MODEL = 300  # its name, its standing, and their copies during an update
 
 
 @with_shared_parameters
-class Race(Printable):
+class Race(SamplingMonitor):
     """Find the best model with fewer evaluations, by dropping models as soon as they are clearly behind.
 
     Score the models in `alive` on a small batch of new rows, pass the scores to `update`, and repeat. With
     probability at least 1 - `alpha` a best model stays in `alive` for ever, so you may stop whenever you like.
 
-    The rows must be i.i.d., or with `population_size` be a table's rows in random order: shuffle them first. Choose
-    each batch's size before you see its scores. Models that tie for best are not all kept, and are seldom all
-    separated, so set a budget. The survivors' means are flattered by having survived.
+    To race on a fixed set of items, give their number as `population_size`, and score those that `next_rows` hands out.
+    Otherwise the rows must be i.i.d. Choose each batch's size before you see its scores. Models that tie for best are
+    not all kept, and are seldom all separated, so set a budget. The survivors' means are flattered by having survived.
 
     Threads may share a race, and it can be pickled. Its memory is proportional to the number of models.
 
@@ -42,8 +40,9 @@ class Race(Printable):
         The models' names, or their number, which names them 0, 1, 2 and so on.
     :shared: higher_is_better, alpha, support
     population_size : int, optional
-        The rows are drawn in random order, without replacement, from a table of this many. "Best" then means best
-        on that table, which takes fewer rows to settle. After its last row only the leaders remain.
+        The number of rows of a fixed table. "Best" then means best on that table, which takes fewer rows to settle.
+        After its last row only the leaders remain.
+    :shared: shuffled, rng/order
 
     Attributes
     ----------
@@ -64,14 +63,17 @@ class Race(Printable):
     >>> import numpy as np
     >>> from suprema.certify import Race
     >>> rng, accuracy = np.random.default_rng(0), {"small": 0.6, "medium": 0.7, "large": 0.8}
-    >>> race = Race(list(accuracy), higher_is_better=True)
-    >>> while not race.finished and race.n_samples < 5000:
-    ...     race.update({name: rng.random(20) < accuracy[name] for name in race.alive})
+    >>> solved = {name: rng.random(1000) < p for name, p in accuracy.items()}  # stands for running the models
+    >>> race = Race(list(accuracy), higher_is_better=True, population_size=1000, rng=rng)
+    >>> while not race.finished:
+    ...     items = race.next_rows(20)
+    ...     race.update({name: solved[name][items] for name in race.alive})
     >>> race.alive
     ['large']
     """
 
-    guarantee = FINITE_SAMPLE
+    _format = 2
+    _settings: RaceSettings
 
     def __init__(
         self,
@@ -81,11 +83,14 @@ class Race(Printable):
         alpha: float = 0.05,
         support: Support = (0, 1),
         population_size: int | None = None,
+        shuffled: bool = False,
+        rng: Seed = None,
     ):
-        self._settings = RaceSettings.checked(higher_is_better, alpha, support, population_size)
+        super().__init__()
+        self._settings = RaceSettings.checked(higher_is_better, checks.level(alpha), support, population_size)
         self._models = _as_names(models)
+        self._order = RowOrder.checked(self._settings.population_size, shuffled, rng)
         self._standings = Standings.start(len(self._models))  # replaced whole, so that a reader needs no lock
-        self._lock = threading.Lock()
 
     @allows_underflow
     def update(self, rows: BatchLike) -> None:
@@ -105,15 +110,13 @@ class Race(Printable):
         ------
         ValueError, TypeError
             If a live model has no column, a column is not one of the models, a live model's score is missing or
-            outside the support, or the rows exceed `population_size`. Nothing has then changed.
+            outside the support, or the batch is not the one that `next_rows` handed out. Nothing has then changed.
         """
         batch = as_batch(rows, "rows", one_column=False)
         if batch is None:
             return
         with self._lock:
-            n, size = self.n_samples + batch.shape[0], self._settings.population_size
-            if size is not None and n > size:
-                raise ValueError(f"{n:,} rows would exceed population_size={size:,}")
+            self._order.check_batch(self.n_samples, batch.shape[0])
             bands = self._checked_bands(batch, self._live_columns(batch))
             self._standings = self._settings.after_batch(self._standings, bands)
 
@@ -173,11 +176,6 @@ class Race(Printable):
         return len(standings.live) == 1 or standings.n_rows == self._settings.population_size
 
     @property
-    def alpha(self) -> float:
-        """The largest probability that the best model is ever dropped."""
-        return self._settings.alpha
-
-    @property
     def n_samples(self) -> int:
         """The number of rows so far."""
         return self._standings.n_rows
@@ -222,15 +220,15 @@ class Race(Printable):
         order = np.lexsort((-standings.totals, -seen, dropped))
         return Report(title, elided(order, row), ["model", "status", "rows", "mean"], notes)
 
-    def __getstate__(self) -> Stored:
-        head = {"version": FORMAT_VERSION, "settings": asdict(self._settings), "models": self.models}
-        return head | self._standings.to_stored()
+    def _stored(self) -> Stored:
+        return {"models": self.models} | self._standings.to_stored() | self._order.stored()
 
-    def __setstate__(self, stored: Stored) -> None:
-        with opening(stored, FORMAT_VERSION, "Race"):
-            settings, models = RaceSettings.checked(**stored_settings(stored)), _as_names(stored["models"])
-            standings = Standings.from_stored(stored, len(models), settings.population_size)
-        self._settings, self._models, self._standings, self._lock = settings, models, standings, threading.Lock()
+    def _restore(self, stored: Stored) -> None:
+        if stored["version"] == 1:  # it handed out no rows
+            stored = stored | SHUFFLED_BY_USER
+        self._settings, self._models = RaceSettings.checked(**stored_settings(stored)), _as_names(stored["models"])
+        self._standings = Standings.from_stored(stored, len(self._models), self._settings.population_size)
+        self._order = RowOrder.restored(stored, self._settings.population_size)
 
 
 def _as_names(models: Collection[Hashable] | int) -> Names:

@@ -11,15 +11,18 @@ import numpy as np
 
 from .._engine import checks
 from .._engine.display import Report, elided, name_of
-from .._engine.schedule import Job
-from .._engine.table import Table
 from .._engine.types import Floats, Names, Side, Support
 from .._inference import spending
 from .._inference.notes import FINITE_SAMPLE
-from .._kernels.sequences import COUNT, SEQUENCE_SIZE, TOTAL, Method, Sequences
+from .._kernels.sequences import COUNT, TOTAL, Method, Sequences, state_size
 
-SequenceMethod: TypeAlias = Literal["betting", "empirical-bernstein", "hoeffding"]
-METHODS = {"betting": Method.BETTING, "empirical-bernstein": Method.EMPIRICAL_BERNSTEIN, "hoeffding": Method.HOEFFDING}
+SequenceMethod: TypeAlias = Literal["mixture", "betting", "empirical-bernstein", "hoeffding"]
+METHODS = {
+    "mixture": Method.MIXTURE,
+    "betting": Method.BETTING,
+    "empirical-bernstein": Method.EMPIRICAL_BERNSTEIN,
+    "hoeffding": Method.HOEFFDING,
+}
 
 
 @dataclass(frozen=True)
@@ -38,23 +41,28 @@ class Settings:
         checks.n_sides(side)
         size = None if population_size is None else checks.count("population_size", population_size)
         return cls(
-            checks.level(alpha),
+            checks.any_level(alpha),
             side,
             *checks.support_ends(support),
             checks.choice("method", method, METHODS),
             size,
         )
 
-    def kernel(self, n_columns: int, states: Floats, limits: Floats) -> Sequences:
-        u = spending.equally(self.alpha, checks.n_sides(self.side) * n_columns).u
+    @property
+    def state_size(self) -> int:
+        """The floats in one column's state."""
+        return state_size(METHODS[self.method])
+
+    def kernel(self, states: Floats, latest: Floats) -> Sequences:
+        """`states` and `latest` have a row for each column: its state, and its two limits."""
+        u = spending.equally(self.alpha, checks.n_sides(self.side) * len(states)).u
         wanted = self.side != "upper", self.side != "lower"
         return Sequences(
-            METHODS[self.method], *wanted, u, self.low, self.high, self.population_size or 0, states, limits
+            METHODS[self.method], *wanted, u, self.low, self.high, self.population_size or 0, states, latest
         )
 
-    def check_room(self, n: float) -> None:
-        if self.population_size is not None and n > self.population_size:
-            raise ValueError(f"{n:,.0f} observations exceed population_size={self.population_size:,}")
+    def start(self, n_columns: int) -> Sequences:
+        return self.kernel(np.zeros((n_columns, self.state_size)), np.tile([self.low, self.high], (n_columns, 1)))
 
     def report(
         self, n: int, columns: list[Floats], names: Names | None, empty_at: int | None, drift_at: int | None
@@ -64,10 +72,13 @@ class Settings:
         title = (
             f"Confidence sequence after {n:,} rows: alpha={self.alpha:g}, {self.side} ({self.method}; {FINITE_SAMPLE})"
         )
-        rows_are = "rows with one conditional mean (i.i.d. rows have)"
         if self.population_size is not None:
-            rows_are = f"rows drawn in random order from {self.population_size:,}"
-        notes = [f"Holds at every step. Assumes {rows_are}, and values in [{self.low:g}, {self.high:g}]."]
+            holds = f". Assumes rows drawn in random order from {self.population_size:,}, and"
+        elif self.method == "mixture":
+            holds = ", for the average of the rows' means so far, which may drift. Assumes"
+        else:
+            holds = ". Assumes rows with one conditional mean (i.i.d. rows have), and"
+        notes = [f"Holds at every step{holds} values in [{self.low:g}, {self.high:g}]."]
         if drift_at is not None:
             notes.insert(0, self._drift_note(drift_at))
         if empty_at is not None:
@@ -91,16 +102,3 @@ def first_row(states: Floats, event: int) -> int | None:
     """The first row, counted from 0, at which EMPTY_AFTER or DRIFT_AFTER was set in any column."""
     steps = states[:, event]
     return int(steps[steps > 0].min()) - 1 if np.count_nonzero(steps) else None
-
-
-def extend(kernel: Sequences, rows: Table, job: Job) -> Floats:
-    limits = np.empty((2, rows.shape[1], rows.shape[0]))
-    kernel.extend(rows.source(), limits[0], limits[1], job.crew())
-    return limits
-
-
-def from_start(settings: Settings, rows: Table, job: Job) -> tuple[Floats, Floats, Floats]:
-    """The lower limits, upper limits and last states of the columns."""
-    states = np.zeros((rows.shape[1], SEQUENCE_SIZE))
-    lower, upper = extend(settings.kernel(len(states), states, np.empty((2, len(states)))), rows, job)
-    return lower, upper, states

@@ -1,10 +1,9 @@
-"""Bounds on a mean that hold at every moment of a stream. Source: Waudby-Smith and Ramdas (2024).
+"""Bounds on a mean that hold at every moment of a stream. docs/theory/sequences.md has the proofs.
 
 Users' pickles name `ConfidenceSequence`, `MeanMonitor` and `Settings` in this module, so all three must be found here.
 """
 
 import math
-import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,16 +14,17 @@ from .._engine.batches import NUMBERS, BatchLike, PerColumn, as_batch, column_or
 from .._engine.display import Printable, Report, frame
 from .._engine.docstrings import with_shared_parameters
 from .._engine.schedule import Schedule
-from .._engine.stored import Stored
-from .._engine.table import SMALL, Table, as_table
-from .._engine.types import Floats, Foreign, Integers, Names, Side, Support, TableLike
+from .._engine.stored import Stored, stored_settings
+from .._engine.table import Table, as_table
+from .._engine.types import Floats, Foreign, Integers, Names, Seed, Side, Support, TableLike
 from .._engine.underflow import allows_underflow
 from .._inference.notes import FINITE_SAMPLE
 from .._kernels.runtime import BadEntry
-from .._kernels.sequences import COUNT, DRIFT_AFTER, EMPTY_AFTER, SEQUENCE_SIZE
-from .monitor_format import from_stored, to_stored
+from .._kernels.sequences import COUNT, DRIFT_AFTER, EMPTY_AFTER
+from .column_monitor import SHUFFLED_BY_USER, ColumnMonitor, RowOrder, SamplingMonitor
+from .monitor_format import restored_sequences
 from .running_mean import running_mean
-from .sequence_state import SequenceMethod, Settings, extend, first_row, from_start
+from .sequence_state import SequenceMethod, Settings, first_row
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -41,10 +41,10 @@ class ConfidenceSequence(Printable):
         Row t has the confidence limits once row t has been seen, with a column for each stream of a table.
     mean : float or ndarray
         The sample mean of all the rows.
-    empty_at : int or None
-        The first row at which no single mean fits some column. That column's confidence limits are NaN from there.
-    drift_at : int or None
-        The first row at which some column's mean was seen to drift. Its intervals are widened from there.
+    empty_at, drift_at : int or None
+        Always None for the default method. For the others, the first row at which no single mean fits some column,
+        whose limits are NaN from there; and the first at which some column was seen to drift, whose limits are then
+        widened.
     method : str
         The method used.
     running_rows, running_mean : ndarray
@@ -56,8 +56,8 @@ class ConfidenceSequence(Printable):
     Examples
     --------
     >>> import suprema as sp
-    >>> sp.confidence_sequence([0] * 100 + [1] * 100).empty_at > 100
-    True
+    >>> sp.confidence_sequence([1] * 80 + [0] * 20).lower[-1].round(3).item()
+    0.65
     """
 
     lower: Floats
@@ -101,8 +101,9 @@ def confidence_sequence(
     alpha: float = 0.05,
     side: Side = "two-sided",
     support: Support = (0, 1),
-    method: SequenceMethod = "betting",
+    method: SequenceMethod = "mixture",
     population_size: int | None = None,
+    shuffled: bool = False,
     workers: int | None = None,
     executor: "Executor | None" = None,
     progress: bool = False,
@@ -114,19 +115,18 @@ def confidence_sequence(
     x : table
         One stream, or a column per stream, in the order of arrival. `alpha` covers all rows and columns together.
     :shared: alpha, side, support
-    method : {"betting", "empirical-bernstein", "hoeffding"}
-        "betting" is the tightest. The other two are closed forms, which are quicker and wider.
-    :shared: population_size, workers, executor, progress
+    :shared: method/sequences, population_size, shuffled, workers, executor, progress
 
     Returns
     -------
     ConfidenceSequence
-        `lower` and `upper` have an entry for each row. `drift_at` and `empty_at` report signs that the mean changed.
+        `lower` and `upper` have an entry for each row.
 
     Raises
     ------
     ValueError
-        If an entry is missing or outside `support`, or there are more rows than `population_size`.
+        If an entry is missing or outside `support`, if there are more rows than `population_size`, or
+        if that is given without ``shuffled=True``.
 
     See Also
     --------
@@ -135,15 +135,18 @@ def confidence_sequence(
 
     Notes
     -----
-    Each row must have the same mean given the rows before it, as independent draws from one population do. Do not sort
-    the rows.
+    The default method bounds the average of the means of the rows so far, each given the rows before it. For
+    independent draws from one population, that is the population's mean. Under drift it is not the latest mean. Use
+    the latest interval, not the narrowest that you have seen.
 
-    Each interval lies inside the one before, up to `drift_at`: the first row at which the running mean is well outside
-    it. From there the intervals are widened, so that they also hold the average so far of a mean that drifts.
+    With the other methods, `drift_at` is the first row at which the running mean is well outside the interval. From
+    there the intervals are widened, and hold that average too. A slight drift can go unseen.
 
     References
     ----------
     Waudby-Smith and Ramdas (2024), "Estimating means of bounded random variables by betting".
+
+    Orabona and Jun (2024), "Tight concentrations and confidence sequences from the regret of universal portfolio".
 
     Examples
     --------
@@ -152,27 +155,40 @@ def confidence_sequence(
     >>> sequence.lower[[9, 99, 999]].round(2)
     array([0.27, 0.6 , 0.69])
     """
-    settings = Settings.checked(alpha, side, support, method, population_size)
+    settings = Settings.checked(checks.level(alpha), side, support, method, population_size)
+    if not checks.flag("shuffled", shuffled) and population_size is not None:
+        raise ValueError(
+            "with population_size the rows must come in random order, and files seldom are. Shuffle them, and pass "
+            "shuffled=True; or let a MeanMonitor hand them out by next_rows(n)"
+        )
     table = as_table(x, "x")
     n, m = table.shape
-    settings.check_room(n)
-    checks.result_fits("the limits", 16 * m * (n + SEQUENCE_SIZE), "use MeanMonitor, which keeps only the latest")
+    RowOrder(settings.population_size, shuffled=True, key=None).check_batch(n_seen=0, n_rows=n)
+    checks.result_fits(
+        "the limits", 8 * m * (2 * n + settings.state_size), "use MeanMonitor, which keeps only the latest"
+    )
+    sequences, (lower, upper) = settings.start(m), np.empty((2, m, n))
     try:
-        with Schedule(workers, executor, progress).job(n * m, n * m * costs.SEQUENCE_ENTRY) as job:
-            lower, upper, states = from_start(settings, table, job)
+        with Schedule(workers, executor, progress).job(n * m, n * m * costs.SEQUENCE_LIMITS) as job:
+            sequences.observe(table.source(), lower, upper, job.crew())
     except BadEntry:
         raise table.bad_entry(settings.low, settings.high) from None
-    mean = settings.mean(states)
-    empty_at, drift_at = first_row(states, EMPTY_AFTER), first_row(states, DRIFT_AFTER)
-    lower, upper, means = (lower[0], upper[0], mean.item()) if table.flat else (lower.T, upper.T, mean)
-    rows, running = running_mean(table, settings.low, settings.high)
+    mean, (running_rows, running) = settings.mean(sequences.states), running_mean(table, settings.low, settings.high)
     return ConfidenceSequence(
-        lower, upper, means, empty_at, table.names, settings, drift_at=drift_at, running_rows=rows, running_mean=running
+        lower=lower[0] if table.flat else lower.T,
+        upper=upper[0] if table.flat else upper.T,
+        mean=mean.item() if table.flat else mean,
+        empty_at=first_row(sequences.states, EMPTY_AFTER),
+        drift_at=first_row(sequences.states, DRIFT_AFTER),
+        names=table.names,
+        settings=settings,
+        running_rows=running_rows,
+        running_mean=running,
     )
 
 
 @with_shared_parameters
-class MeanMonitor(Printable):
+class MeanMonitor(ColumnMonitor, SamplingMonitor):
     """Watch a mean as rows arrive, with an interval that stays valid however often you look.
 
     It is `confidence_sequence` in constant memory: give it rows with `update`, and read `lower` and `upper` at any
@@ -181,9 +197,7 @@ class MeanMonitor(Printable):
     Parameters
     ----------
     :shared: alpha, side, support
-    method : {"betting", "empirical-bernstein", "hoeffding"}
-        "betting" is the tightest. The other two are closed forms, which are quicker and wider.
-    :shared: population_size
+    :shared: method/sequences, population_size, shuffled, rng/order
     n_columns : int, default 1
         The number of streams. `alpha` covers them all together.
 
@@ -194,8 +208,8 @@ class MeanMonitor(Printable):
 
     Notes
     -----
-    Each row must have the same mean given the rows before it, as independent draws from one population do. `drift_at`
-    and `empty_at` report signs that it does not.
+    The default method bounds the average of the means of the rows so far, however they drift. That is not the latest
+    mean.
 
     Examples
     --------
@@ -207,7 +221,9 @@ class MeanMonitor(Printable):
     (1001, 0.69, 0.8)
     """
 
-    guarantee = FINITE_SAMPLE
+    _format = 3
+    _columns_shown = ("mean", "lower", "upper")
+    _settings: Settings
 
     def __init__(
         self,
@@ -215,20 +231,18 @@ class MeanMonitor(Printable):
         alpha: float = 0.05,
         side: Side = "two-sided",
         support: Support = (0, 1),
-        method: SequenceMethod = "betting",
+        method: SequenceMethod = "mixture",
         population_size: int | None = None,
+        shuffled: bool = False,
+        rng: Seed = None,
         n_columns: int = 1,
     ):
-        self.settings = Settings.checked(alpha, side, support, method, population_size)
-        m = checks.count("n_columns", n_columns)
-        checks.result_fits(f"a monitor of {m:,} columns", 8 * SEQUENCE_SIZE * m, "watch fewer columns")
-        self._lock = threading.RLock()  # re-entrant, so that a signal handler can store the monitor
-        limits = np.repeat([[self.settings.low], [self.settings.high]], m, 1)
-        self._adopt(np.zeros((m, SEQUENCE_SIZE)), limits, None)
-
-    def _adopt(self, states: Floats, limits: Floats, names: Names | None) -> None:
-        push = self.settings.kernel(len(states), states, limits).push
-        self._states, self._limits, self._names, self._push = states, limits, names, push
+        super().__init__()
+        self._settings = settings = Settings.checked(checks.level(alpha), side, support, method, population_size)
+        self._n_columns = m = checks.count("n_columns", n_columns)
+        checks.result_fits(f"a monitor of {m:,} columns", 8 * settings.state_size * m, "watch fewer columns")
+        self._order = RowOrder.checked(settings.population_size, shuffled, rng)
+        self._sequences = settings.start(m)
 
     def update(self, x: BatchLike) -> None:
         """Take in new rows.
@@ -242,82 +256,76 @@ class MeanMonitor(Printable):
         Raises
         ------
         ValueError
-            If an entry is missing or outside `support`, or the columns do not match. The monitor is then unchanged.
+            If an entry is missing or outside `support`, the columns do not match, or the batch is not the one that
+            `next_rows` handed out. The monitor is then unchanged.
         """
-        if isinstance(x, NUMBERS):
+        if isinstance(x, NUMBERS) and self._order.key is None:
             with self._lock:
-                if self._push(x):
+                if self._sequences.push(x):
                     return
-        table = as_batch(x, "x", one_column=len(self._states) == 1)
-        if table is not None:
+        batch = as_batch(x, "x", one_column=self._n_columns == 1)
+        if batch is not None:
             with self._lock:
-                self._take(table)
+                self._take(batch)
 
-    def _take(self, table: Table) -> None:
-        m = len(self._states)
-        order = column_order(table, self._names, m)
-        self.settings.check_room(self.n_samples + table.shape[0])
-        states, limits = self._states.copy(), self._limits.copy()  # a bad entry spoils them
-        kernel = self.settings.kernel(m, states, limits)
+    def _take(self, batch: Table) -> None:
+        columns = column_order(batch, self._names, self._n_columns)
+        self._order.check_batch(self.n_samples, batch.shape[0])
+        rows = batch if columns is None else batch.take(columns)
+        if self._order.key is not None:  # they were handed out sorted, and the bound needs the order drawn
+            rows = as_table(rows.dense()[self._order.waiting(self.n_samples).argsort().argsort()])
+        sequences = self._sequences.copy()  # a bad entry spoils it
         try:
-            for rows in [table] if math.prod(table.shape) <= SMALL else (as_table(band) for _, band in table.bands()):
-                job = Schedule().job(0, math.prod(rows.shape) * costs.SEQUENCE_ENTRY)
-                extend(kernel, rows if order is None else rows.take(order), job)
+            with Schedule().job(0, math.prod(rows.shape) * costs.SEQUENCE_ENTRY) as job:
+                sequences.extend(rows.source(), job.crew())
         except BadEntry:
-            raise table.bad_entry(self.settings.low, self.settings.high) from None
-        self._adopt(states, limits, self._names or table.names)
+            raise batch.bad_entry(self._settings.low, self._settings.high) from None
+        self._sequences, self._names = sequences, self._names or batch.names
+
+    def _limits(self, end: int) -> Floats:
+        return self._sequences.limits()[:, end]
 
     @property
-    def names(self) -> Names | None:
-        """The columns of the first batch that had names, in the order of `mean`, `lower` and `upper`."""
-        return self._names
+    def settings(self) -> Settings:
+        """The options that it was made with."""
+        return self._settings
 
     @property
     def n_samples(self) -> int:
         """The number of rows so far."""
-        return int(self._states[0, COUNT])
-
-    @property
-    def lower(self) -> PerColumn:
-        """The lower confidence limit: a float, or an array for several columns. NaN from `empty_at` on."""
-        return self._limits.item(0) if len(self._states) == 1 else self._limits[0].copy()
-
-    @property
-    def upper(self) -> PerColumn:
-        """The upper confidence limit: a float, or an array for several columns. NaN from `empty_at` on."""
-        return self._limits.item(1) if len(self._states) == 1 else self._limits[1].copy()
+        return int(self._sequences.states[0, COUNT])
 
     @property
     def mean(self) -> PerColumn:
         """The sample mean so far, or None before the first row."""
         with self._lock:
-            if self.n_samples == 0:
-                return None
-            mean = self.settings.mean(self._states)
-        return mean.item() if len(mean) == 1 else mean
+            return self._per_column(self._settings.mean(self._sequences.states)) if self.n_samples else None
 
     @property
     def empty_at(self) -> int | None:
-        """The first row, counted from 0, at which no mean fitted some column."""
+        """The first row, counted from 0, from which a column's limits are NaN. None for the default method."""
         with self._lock:
-            return first_row(self._states, EMPTY_AFTER)
+            return first_row(self._sequences.states, EMPTY_AFTER)
 
     @property
     def drift_at(self) -> int | None:
-        """The first row, counted from 0, at which some column was seen to drift. Its interval is wider from there."""
+        """The first row, counted from 0, from which a column's limits are widened. None for the default method."""
         with self._lock:
-            return first_row(self._states, DRIFT_AFTER)
+            return first_row(self._sequences.states, DRIFT_AFTER)
 
     def _report(self) -> Report:
         with self._lock:
-            columns = [self.settings.mean(self._states), *self._limits]
-            return self.settings.report(self.n_samples, columns, self._names, self.empty_at, self.drift_at)
+            columns = list(self._columns().values())
+            return self._settings.report(self.n_samples, columns, self._names, self.empty_at, self.drift_at)
 
-    def __getstate__(self) -> Stored:
-        with self._lock:
-            return to_stored(self.settings, self._states, self._limits, self._names)
+    def _stored(self) -> Stored:
+        state = {"states": self._sequences.states.tolist(), "limits": self._sequences.limits().T.tolist()}
+        return super()._stored() | state | self._order.stored()
 
-    def __setstate__(self, stored: Stored) -> None:
-        self.settings, states, limits, names = from_stored(stored)
-        self._lock = threading.RLock()
-        self._adopt(states, limits, names)
+    def _restore(self, stored: Stored) -> None:
+        if stored["version"] < 3:
+            stored = {"names": None} | stored | SHUFFLED_BY_USER
+        self._settings = Settings.checked(**stored_settings(stored))
+        self._sequences = restored_sequences(stored, self._settings)
+        self._order = RowOrder.restored(stored, self._settings.population_size)
+        self._restore_columns(stored, len(self._sequences.states))

@@ -21,7 +21,7 @@ from .nets import farthest_first, level_sum, massart, nested
 from .order_statistics import auc_lower, band_crossing, shortfall, shortfall_by_bet
 from .pairs import pair_gaffke_limits, pair_gaffke_pvalues, pair_sign_pvalues
 from .processes import simulate_process
-from .sequences import betting_limit, closed_form_sequence, widened_for_drift
+from .sequences import betting_limit, closed_form_sequence, mixture_sequence, widened_for_drift
 from .streams import buckets, expand_batch, key, signs, split_mix, stream
 from .sums import block_means, column_shapes, moments, pair_maxima, rademacher, standardise, step_down
 from .tails import (
@@ -76,6 +76,7 @@ __all__ = [
     "linear_boundary",
     "linear_log_tail",
     "massart",
+    "mixture_sequence",
     "moment_log_pvalue",
     "moment_lower",
     "moments",

@@ -26,12 +26,12 @@ def quantile_sequence_ranks(rows: int, q: float, u: float, strength: float, one_
 
 
 def quantile_sequence(x: Floats, q: float, u: float, strength: float, one_sided: bool = False) -> tuple[Floats, Floats]:
-    """The limits after each row, intersected over time. They may cross."""
+    """The limits after each row."""
     limits = np.empty((len(x), 2))
     for t in range(1, len(x) + 1):
         ordered = np.concatenate([[-np.inf], np.sort(x[:t]), [np.inf]])
         limits[t - 1] = ordered[list(quantile_sequence_ranks(t, q, u, strength, one_sided))]
-    return np.maximum.accumulate(limits[:, 0]), np.minimum.accumulate(limits[:, 1])
+    return limits[:, 0], limits[:, 1]
 
 
 def effect_lower(y: Floats, treated: Floats, share: float, u: float) -> float:

@@ -8,6 +8,23 @@ import numpy as np
 from .arrays import Floats
 
 
+def mixture_sequence(x: Floats, u: float, population: int | None = None) -> Floats:
+    """Of one stream. Newton's method runs on all the steps at once, from the limit of the best single stake."""
+    j, t = np.arange(16)[:, None], np.arange(1, len(x) + 1)
+    stakes = 16 / 3.0**j
+    log_terms = np.log((j + 1) / 2.0 ** (j + 2)) + np.log1p(stakes * x).cumsum(1) - u
+    lower: Floats = np.maximum((np.expm1(log_terms / t) / stakes).max(0), 0)
+    for _ in range(4):
+        terms = np.exp(np.maximum(log_terms - t * np.log1p(stakes * lower), -600))
+        total, slope = terms.sum(0), t * (terms * stakes / (1 + stakes * lower)).sum(0)
+        lower += np.maximum(np.log(total), 0) * total / slope
+    if population is None:
+        return lower
+    stretch, shift, certain = _remaining(x, population)
+    lower = np.maximum(np.minimum((t * lower + np.cumsum(shift)) / np.cumsum(stretch), x.cumsum() / t), certain)
+    return lower
+
+
 def _bets(x: Floats, u: float) -> tuple[Floats, Floats]:
     """Each step's bet, and the guess at the mean made before it."""
     i = np.arange(1, x.shape[-1] + 1)
