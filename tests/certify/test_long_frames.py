@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import suprema as sp
 
 KEYS = {"model": "model", "item": "item", "score": "score"}
+FOUR = KEYS | {"repeats": 4}
 
 
 def long(scores, **more):
@@ -40,14 +41,14 @@ def right(rng):
     ],
 )
 def test_any_frame(right, form):
-    scores = sp.from_long(form(long(right)), **KEYS)
+    scores = sp.from_long(form(long(right)), **FOUR)
     assert_array_equal(scores.values, right.mean(2))
     assert (scores.models, scores.items) == (("a", "b", "c"), tuple(range(60)))
     assert sp.from_long(form(long(right[:, :, :1])), **KEYS).values.dtype == bool
 
 
 def test_repeats_are_one_row(right):
-    scores = pickle.loads(pickle.dumps(sp.from_long(long(right), **KEYS)))
+    scores = pickle.loads(pickle.dumps(sp.from_long(long(right), **FOUR)))
     assert "3 models on 60 items" in repr(scores)
     assert_array_equal(scores.to_frame()["b"], right[:, 1].mean(1))
     assert_array_equal(
@@ -67,17 +68,17 @@ def test_absent_pairs_are_gaps_and_bools_stay_two_valued(right):
 
 
 def test_support_applies_to_the_raw_scores():
-    scores = sp.from_long(long(np.array([[[0.5, 0.5]], [[-0.2, 1.0]]])), **KEYS)
+    scores = sp.from_long(long(np.array([[[0.5, 0.5]], [[-0.2, 1.0]]])), **KEYS, repeats=2)
     with pytest.raises(ValueError, match=r"score of -0.2, at row 2"):
         sp.mean_interval(scores)
     with pytest.raises(ValueError, match=r"score of 0.5, at row 2 .* 'binary'"):
-        sp.mean_interval(sp.from_long(long(np.array([[[0, 1]], [[0.5, 0.5]]])), **KEYS), support="binary")
+        sp.mean_interval(sp.from_long(long(np.array([[[0, 1]], [[0.5, 0.5]]])), **KEYS, repeats=2), support="binary")
 
 
 def test_nan_policy_applies_to_the_raw_scores(rng, right):
     raw = np.where(rng.random(right.shape) < 0.05, np.nan, right)
-    scores = sp.from_long(long(raw), **KEYS)
-    with pytest.raises(ValueError, match="missing score of model"):
+    scores = sp.from_long(long(raw), **FOUR)
+    with pytest.raises(ValueError, match="planned scores of model"):
         sp.mean_interval(scores)
     with pytest.raises(ValueError, match="missing entry"):
         sp.confidence_sequence(scores)
@@ -90,7 +91,7 @@ def test_nan_policy_applies_to_the_raw_scores(rng, right):
 
 
 def test_groups_travel_with_the_scores(right):
-    scores = sp.from_long(long(right, repo=lambda frame: frame.item % 7), group="repo", **KEYS)
+    scores = sp.from_long(long(right, repo=lambda frame: frame.item % 7), group="repo", **FOUR)
     expected = sp.simultaneous_bounds(right.mean(2), groups=np.arange(60) % 7)
     assert_array_equal(sp.simultaneous_bounds(scores).lower, expected.lower)
     assert sp.winner(scores, higher_is_better=True).lower == expected.lower[0]
@@ -117,45 +118,85 @@ def test_groups_travel_with_the_scores(right):
 )
 def test_calls_that_cannot_honour_groups_refuse_them(right, call):
     with pytest.raises(ValueError, match=r"has groups of dependent rows.*changes quantiles"):
-        call(sp.from_long(long(right[:, :1], repo=lambda frame: frame.item % 7), group="repo", **KEYS))
+        call(sp.from_long(long(right[:, :1], repo=lambda frame: frame.item % 7), group="repo", **FOUR))
 
 
 def test_labelled_inputs_are_matched_to_the_items(right):
     frame = long(right)
-    scores, subjects = sp.from_long(frame, **KEYS), pd.Series(np.arange(60) // 25)
+    scores, subjects = sp.from_long(frame, **FOUR), pd.Series(np.arange(60) // 25)
     assert_array_equal(
         sp.mean_interval(scores, strata=subjects[::-1]).lower, sp.mean_interval(scores, strata=subjects).lower
     )
-    backwards = sp.from_long(frame[frame.model == "b"][::-1], **KEYS)
+    backwards = sp.from_long(frame[frame.model == "b"][::-1], **FOUR)
     for baseline in (backwards, scores.to_frame()["b"][::-1]):
         assert_array_equal(sp.compare(scores, baseline).upper, sp.compare(scores, right[:, 1].mean(1)).upper)
 
 
 def test_several_columns_make_one_label(right):
     frame = long(right, task=lambda frame: frame.item // 10, number=lambda frame: frame.item % 10)
-    scores = sp.from_long(frame, model="model", item=["task", "number"], score="score", group="task")
+    scores = sp.from_long(frame, model="model", item=["task", "number"], score="score", group="task", repeats=4)
     assert_array_equal(scores.values, right.mean(2))
     assert (scores.items[23], scores.groups[23]) == ((2, 3), 2)
     with pytest.raises(ValueError, match="item 0 is in two groups, 0 and 1"):
-        sp.from_long(frame, model="model", item="number", score="score", group="task")
+        sp.from_long(frame, model="model", item="number", score="score", group="task", repeats=4)
 
 
-@pytest.mark.parametrize("n_models", [1, 2, 8])
-def test_retrying_until_a_pass_is_refused(rng, n_models):
-    tries = rng.random((100, n_models, 4)) < 0.5
-    kept = np.cumsum(tries, 2) - tries == 0
-    kept[:, :-1] = [True, False, False, False]
-    with pytest.raises(ValueError, match=f"depends on the scores, most plainly for model '{'abcdefgh'[n_models - 1]}'"):
-        sp.from_long(long(tries)[kept.ravel()].sample(frac=1, random_state=0), **KEYS)
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table, dict])
+def test_a_duplicate_is_not_taken_for_a_repeat(form):
+    log = {"model": ["a"] * 4, "item": [0, 0, 1, 1], "filter": ["strict", "loose"] * 2, "score": [0.1, 0.8] * 2}
+    with pytest.raises(ValueError, match=r"model 'a' on item 0 has 2 scores, but 1 planned; they differ in 'filter'\."):
+        sp.from_long(form(log | {"answer": [[1], [1], [2], [2]]}), **KEYS)
+    with pytest.raises(ValueError, match=r"no other column tells them apart.*repeats="):
+        sp.from_long(form(log | {"filter": ["strict"] * 4}), **KEYS)
 
 
-def test_counts_fixed_in_advance_are_accepted(rng):
-    """Hard items and the weak model get more samples, some pairs are absent, and some samples are lost."""
-    hard, weak = np.arange(2000)[:, None, None] < 500, np.arange(3)[:, None] == 2
-    tries = rng.random((2000, 3, 8)) < 0.9 - 0.5 * hard - 0.3 * weak
-    planned = (np.arange(8) < (1 + 3 * hard) * (1 + weak)) & (rng.random((2000, 3, 1)) < 0.8)
-    for kept in (planned, planned & (rng.random(tries.shape) < 0.97)):
-        assert sp.from_long(long(tries)[kept.ravel()], **KEYS).shape[1] == 3
+def test_ids_that_restart_in_each_task_are_refused(right):
+    frame = long(right, task=lambda frame: frame.item // 10, number=lambda frame: frame.item % 10).drop(columns="item")
+    with pytest.raises(ValueError, match="has 24 scores, but 4 planned; they differ in 'task'"):
+        sp.from_long(frame, model="model", item="number", score="score", repeats=4)
+
+
+def test_runs_that_left_no_row_are_missing(rng):
+    """Only the passes were logged, beside the first try."""
+    tries = rng.random((400, 2, 4)) < 0.5
+    scores = sp.from_long(long(tries)[(tries | (np.arange(4) == 0)).ravel()], **FOUR)
+    with pytest.raises(ValueError, match=r"of the 4 planned scores.*mapping by model.*worst-case.*omit"):
+        sp.mean_interval(scores)
+    found = sp.mean_interval(scores, nan_policy="worst-case")
+    assert (found.lower < 0.5).all() and (found.upper > 0.5).all()
+    for table in scores.values, scores.to_frame(), np.asarray(scores):
+        assert_array_equal(np.isnan(table), ~tries[:, :, 1:].all(2))
+
+
+def test_repeats_may_differ_by_model_or_by_item(right):
+    frame = long(right, run=np.tile(range(4), 180))
+    by_model = {"a": 4, "b": 1, "c": 2, "unused": 9}
+    for repeats in by_model, pd.Series(by_model):
+        scores = sp.from_long(frame[frame.run < frame.model.map(by_model)], **KEYS, repeats=repeats)
+        assert_array_equal(scores.values.T, [right[:, j, :k].mean(1) for j, k in enumerate([4, 1, 2])])
+    frame["planned"] = 1 + frame.item % 4
+    scores = sp.from_long(frame[frame.run < frame.planned], **KEYS, repeats="planned")
+    assert_array_equal(scores.values, [right[i, :, : 1 + i % 4].mean(1) for i in range(60)])
+
+
+@pytest.mark.parametrize(
+    ("repeats", "message"),
+    [
+        (0, "repeats must be at least 1"),
+        (2.5, "repeats must be an integer"),
+        (True, "repeats must be an integer"),
+        ({"a": 4}, "no number for model 'b'"),
+        (dict.fromkeys("abc", -1), r"repeats\['a'\] must be at least 1"),
+        ("n", "repeats='n' is not a column"),
+        ([4], "repeats must be the name of a column"),
+        ("run", "another number for the same model and item"),
+        ("half", "whole number"),
+        ("model", "repeats column 'model' must hold real numbers"),
+    ],
+)
+def test_bad_repeats(right, repeats, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        sp.from_long(long(right, run=np.tile(range(4, 8), 180), half=4.5), **KEYS, repeats=repeats)
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,7 @@ def results_since_0_2():
         "leaderboard-rates": sp.leaderboard(rates, higher_is_better=False),
         "leaderboard-groups": sp.leaderboard(rates, higher_is_better=True, groups=np.arange(200) // 3),
         "scores": sp.from_long(runs[1::2], **keys),
-        "scores-repeats": sp.from_long(runs, **keys, group="passage"),
+        "scores-repeats": sp.from_long(runs, **keys, repeats=2, group="passage"),
         "quantiles": sp.quantile_interval(rates, [0.5, 0.9]),
         "quantile-one": sp.quantile_interval(ROWS[:, 0], 0.5),
         "band": sp.cdf_band(ROWS[:, 0]),

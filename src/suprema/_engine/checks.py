@@ -109,11 +109,13 @@ def support_ends(support: object, *, unbounded: bool = False) -> tuple[float, fl
     if math.isfinite(low) and math.isfinite(high):
         raise ValueError(f"support must be a finite range at most 8e307 wide, not {support!r}; rescale the data")
     if unbounded:
-        raise ValueError(f"support must be a finite range or (-inf, inf), not {support!r}; one end alone is no help")
+        raise ValueError(f"the bootstrap's support must be a finite range or (-inf, inf), not {support!r}")
     raise ValueError(
-        f"support must be a finite range, not {support!r}: no finite-sample bound on a mean exists without one. "
-        "Pass a range that the values cannot leave. For asymptotic limits without one, call simultaneous_bounds, "
-        'compare or best_set with method="bootstrap", support=(-np.inf, np.inf), block_length=1'
+        f"support must be a finite range, not {support!r}: without both ends, no finite-sample interval for a mean "
+        "exists. Pass a range that the values cannot leave. For a lower limit alone on values that are never negative, "
+        'fix any cap in advance, and pass np.minimum(values, cap) with support=(0, cap), side="lower". For asymptotic '
+        'limits, call simultaneous_bounds, compare or best_set with method="bootstrap", support=(-np.inf, np.inf), '
+        "block_length=1"
     )
 
 

@@ -16,6 +16,7 @@ from .table import FILL_OR_OMIT, Table, as_table
 from .types import Bools, Floats, Indices, Support
 
 BYTES_PER_COLUMN = 120  # the sums, and the limits made from them
+PAIRS_ROWS = ". Calls that compare models pair their rows, so even then two models need rows in common"
 
 
 @dataclass
@@ -126,6 +127,8 @@ def moments(
             good = False
     if not good:
         cure = FILL_OR_OMIT if nan_policy else "drop or fill it"
+        if nan_policy and (m > 1 or baseline is not None):
+            cure += PAIRS_ROWS
         raise table.bad_entry(low, high, gaps=gaps, binary=binary, gap_cure=cure)
     return result
 

@@ -13,10 +13,11 @@ from .types import Array, Floats, Foreign, Indices, Integers, Names
 class Repeats(NamedTuple):
     """What averaging would hide of the raw scores, for the checks of `support` and `nan_policy`."""
 
-    counts: Integers  # of the scores of each item and model, the missing ones included
+    counts: Integers  # of the scores that were planned for each item and model
     missing_shares: Floats | None  # of those counts; None if no raw score is missing
     # The lowest and the highest raw score, and one that is neither 0 nor 1 if there is any; each with its row.
     witnesses: tuple[tuple[int, float], ...]
+    observed_means: Floats | None = None  # of the scores that are not missing; None if `values` has them
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +29,7 @@ class Scores(Printable):
     Attributes
     ----------
     values : ndarray
-        Each model's score on each item, averaged over its repeats, and NaN where it has none. It is read-only.
+        Each model's score on each item, averaged over its repeats, and NaN if any of them is missing. It is read-only.
     models, items : tuple
         The labels of the columns and of the rows, in order of first appearance.
     groups : tuple or None
@@ -42,9 +43,9 @@ class Scores(Printable):
     --------
     >>> import suprema as sp
     >>> runs = {"model": ["a", "a", "a"], "question": [1, 1, 2], "right": [True, False, True]}
-    >>> sp.from_long(runs, model="model", item="question", score="right").values
+    >>> sp.from_long(runs, model="model", item="question", score="right", repeats=2).values
     array([[0.5],
-           [1. ]])
+           [nan]])
     """
 
     values: Array
@@ -63,23 +64,32 @@ class Scores(Printable):
         return len(self.items)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
+        return np.array(self._with_gaps(), dtype) if copy else np.asarray(self._with_gaps(), dtype)
 
     def to_frame(self) -> Foreign:
         """A pandas frame of `values`, with the items for its index. It does not carry the groups."""
-        return frame(dict(zip(self.models, self.values.T, strict=True)), self.items)
+        return frame(dict(zip(self.models, self._with_gaps().T, strict=True)), self.items)
 
     def _as_plain_table(self, argument: str) -> Array:
-        """For a call that knows nothing of groups or repeats. An average with a missing repeat is missing."""
+        """For a call that knows nothing of groups or repeats."""
         if self.groups is not None:
             raise ValueError(
                 f"{argument} has groups of dependent rows, which this call cannot allow for. If the items are "
                 "independent after all, call from_long without group=. Otherwise keep one random item of each group, "
                 "which weighs the groups equally. Averaging each group suits a mean, but changes quantiles and tails"
             )
+        return self._with_gaps()
+
+    def _with_gaps(self) -> Array:
+        """In scores stored by 0.2.0, `values` averages whichever repeats were there."""
         if self.repeats is None or self.repeats.missing_shares is None:
             return self.values
         return np.where(self.repeats.missing_shares > 0, np.nan, self.values)
+
+    def _observed_means(self) -> Array:
+        """For a call that applies its `nan_policy` to the raw scores."""
+        means = None if self.repeats is None else self.repeats.observed_means
+        return self.values if means is None else means
 
     def _in_order(self, rows: Indices) -> "Scores":
         def picked(labels: Names) -> Names:
@@ -87,14 +97,18 @@ class Scores(Printable):
 
         repeats = self.repeats
         if repeats is not None:
-            shares = None if repeats.missing_shares is None else repeats.missing_shares[rows]
-            repeats = Repeats(repeats.counts[rows], shares, repeats.witnesses)
+            shares, means = (
+                None if each is None else each[rows] for each in (repeats.missing_shares, repeats.observed_means)
+            )
+            repeats = repeats._replace(counts=repeats.counts[rows], missing_shares=shares, observed_means=means)
         groups = None if self.groups is None else picked(self.groups)
         return Scores(self.values[rows], self.models, picked(self.items), groups, self.kind, repeats)
 
     def _report(self) -> Report:
+        means = self._observed_means()
+
         def row(j: int) -> list[object]:
-            observed = self.values[~np.isnan(self.values[:, j]), j]
+            observed = means[~np.isnan(means[:, j]), j]
             mean = observed.mean(dtype=np.float64) if len(observed) else np.nan
             return [name_of(self.models, j), len(observed), mean]
 
@@ -104,4 +118,6 @@ class Scores(Printable):
         notes = []
         if self.repeats is not None:
             notes.append(f"Up to {self.repeats.counts.max():,} repeats of an item are averaged.")
+            if self.repeats.missing_shares is not None:
+                notes.append(f"{np.count_nonzero(self.repeats.missing_shares):,} averages lack a planned repeat.")
         return Report(title, elided(range(len(self.models)), row), ["model", "items", "mean"], notes)

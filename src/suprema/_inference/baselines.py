@@ -12,15 +12,14 @@ from .._engine.dask_table import Column, DaskTable, as_any_table
 from .._engine.display import name_of
 from .._engine.entries import real_number
 from .._engine.labels import aligned, index_of, is_dict, is_instance, refuse_dask, without_xarray
-from .._engine.moments import check_column_copy_fits
+from .._engine.moments import check_column_copy_fits, moments
+from .._engine.schedule import Schedule
 from .._engine.table import Table, as_table
-from .._engine.types import Array, Floats, Foreign, Names, TableLike
+from .._engine.types import Array, Foreign, Integers, Names, Support, TableLike
 from .intervals import Intervals
 
 BaselineLike: TypeAlias = Hashable | TableLike  # a column's name or a constant; or one value per row
 
-# Picking a baseline by its score does harm when it is within this share of either end of the ranking.
-EXTREME_SHARE = 0.05
 LISTED_NAMES = 8
 SEARCHED_NAMES = 50_000  # for a suggestion; more would delay the error by seconds
 
@@ -78,13 +77,13 @@ class Baseline:
             raise self.table.bad_entry()
         return rows
 
-    def is_extreme(self, differences: Floats, n_models: int) -> bool:
-        """Whether it is near an end of the ranking, given the differences from it of the columns that have rows."""
-        if n_models < 3:  # there is only one pair to pick
-            return False
-        n_ranked = len(differences) + 1 if self.own is None else len(differences)
-        n_beyond = min(np.count_nonzero(differences > 0), np.count_nonzero(differences < 0))
-        return bool(n_beyond < EXTREME_SHARE * n_ranked)
+    def refuse_unpaired(self, table: Table, n_shared: Integers | None, support: Support) -> None:
+        """`n_shared` counts each column's rows in common with the baseline. An empty column may pass."""
+        if self.table is None or n_shared is None or n_shared.all():
+            return
+        n_entries, n_own = (moments(each, support, Schedule(), nan_policy="omit").n for each in (table, self.table))
+        for j in np.flatnonzero((n_shared == 0) & (n_entries > 0) & (n_own > 0))[:1].tolist():
+            raise no_row_in_common(f"column {name_of(table.names, j)}", self.description)
 
     def with_own_column_zero(self, intervals: Intervals) -> Intervals:
         """In place. A column's difference from itself is known."""
@@ -95,6 +94,14 @@ class Baseline:
 
 
 NO_BASELINE = Baseline("nothing")
+
+
+def no_row_in_common(first: str, second: str) -> ValueError:
+    """Such models would look tied, however far apart their scores."""
+    return ValueError(
+        f"{first} and {second} have no row in common, and this call compares models row by row. Score them on the same "
+        'rows, or drop one; or see whether their intervals overlap in simultaneous_bounds(values, nan_policy="omit")'
+    )
 
 
 def _check_shape(column: Table, table: Table) -> None:

@@ -5,9 +5,12 @@ from functools import partial
 import numpy as np
 
 from .._engine.dask_table import DaskTable, Part
+from .._engine.display import name_of
+from .._engine.moments import paired_moments
 from .._engine.schedule import Schedule
 from .._engine.table import Table
 from .._engine.types import Array, Bools, Floats, Indices
+from .baselines import no_row_in_common
 from .families import Family
 
 # Each challenger costs a pass over the table, so their number is limited, and so are the entries that they read
@@ -39,6 +42,18 @@ def pvalues_against_challengers(family: Family, direction: int, progress: bool) 
             job.advance(1)
     pvalues[leaders] = 1
     return pvalues
+
+
+def refuse_unpaired_survivors(family: Family, kept: Indices, direction: int) -> None:
+    """A column that was kept only because it shares no row with the strongest challenger is not tied with it."""
+    assured = family.assured_means(direction)
+    if assured is None or not family.informative.any():
+        return
+    table, options = family.units.rows, family.options
+    strongest = int(_highest(assured, family.informative, 1)[0])
+    n_shared = paired_moments(table, table.only(strongest), options.support, options.schedule, "omit").n
+    for j in kept[(n_shared[kept] == 0) & family.informative[kept]][:1].tolist():
+        raise no_row_in_common(*(f"column {name_of(table.names, k)}" for k in (j, strongest)))
 
 
 def _highest(scores: Floats, eligible: Bools, count: int) -> Indices:

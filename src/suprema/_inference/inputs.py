@@ -29,7 +29,7 @@ def read_rows(
             if groups is not None:
                 raise ValueError(f"{argument} carries its own groups, from from_long; do not pass groups= as well")
             groups = values.groups
-        table = Table(argument, values.values, values.shape, values.kind, values.models)
+        table = Table(argument, values._observed_means(), values.shape, values.kind, values.models)
         if values.repeats is not None:
             options = _for_averages(values, values.repeats, options, argument)
     else:
@@ -96,9 +96,12 @@ def _for_averages(scores: Scores, repeats: Repeats, options: Options, argument: 
             )
     if repeats.missing_shares is not None and options.nan_policy == "raise":
         i, j = np.argwhere(repeats.missing_shares)[0]
+        n_missing = round(repeats.missing_shares[i, j] * repeats.counts[i, j])
         raise ValueError(
-            f"{argument} has a NaN or missing score of model {scores.models[j]!r} on item {scores.items[i]!r}; "
-            'pass nan_policy="omit", or "worst-case" if being missing may depend on the score'
+            f"{argument} lacks {n_missing:,} of the {repeats.counts[i, j]:,} planned scores of model "
+            f"{scores.models[j]!r} on item {scores.items[i]!r}. If the plan differs by model or by item, give "
+            'from_long a mapping by model, or a column, as repeats=. Otherwise pass nan_policy="worst-case"; or '
+            '"omit", if being missing does not depend on the score'
         )
     # An average of zeros and ones is no longer one or the other.
     return replace(options, support=(low, high), missing_shares=repeats.missing_shares)

@@ -19,7 +19,7 @@ class Ranks(NamedTuple):
 def holm_threshold(pvalues: Floats, n_tests: float, alpha: float) -> float:
     """Holm's rule rejects the p-values up to this. Only those that its steps could decide are sorted."""
     surely = alpha / n_tests / 2  # halved, so that rounding cannot matter
-    undecided = pvalues[(surely < pvalues) & (pvalues <= alpha)]
+    undecided = pvalues[(surely < pvalues) & (pvalues <= alpha / (n_tests - len(pvalues) + 1))]
     undecided.sort()
     n_left, n_passed = n_tests - np.count_nonzero(pvalues <= surely), 0
     while True:
@@ -30,15 +30,13 @@ def holm_threshold(pvalues: Floats, n_tests: float, alpha: float) -> float:
         n_passed = n_next
 
 
-def rank(tests: PairTests, n_columns: int, n_tests: int, alpha: float, higher_is_better: bool) -> Ranks:
-    count = float(min(n_tests, sys.float_info.max))  # no p-value is small enough to pass at that count
+def rank(tests: PairTests, n_columns: int, alpha: float, higher_is_better: bool) -> Ranks:
+    """One Holm procedure over the claims "i is ahead of j", for all ordered pairs, so that directions are proved."""
+    n_claims = float(min(tests.share.n_events, sys.float_info.max))  # no p-value is small enough to pass at that count
     first_better = tests.first_above if higher_is_better else ~tests.first_above
-    threshold = holm_threshold(tests.pvalues, count, alpha)
-    beats = _matrix(tests.pvalues <= threshold, first_better, n_columns)
-    # Holm's theorem is about which pairs differ. Their directions are proved only while each has one side's level
-    # of alpha over the number of pairs, so ranks leave out the pairs that only its later steps reach.
-    ordered = _matrix(tests.pvalues <= min(threshold, 2 * alpha / count), first_better, n_columns)
-    return Ranks(beats, 1 + ordered.sum(axis=0), n_columns - ordered.sum(axis=1))
+    # The p-values are those of each pair's likelier claim, doubled, so alpha is doubled too.
+    beats = _matrix(tests.pvalues <= holm_threshold(tests.pvalues, n_claims, 2 * alpha), first_better, n_columns)
+    return Ranks(beats=beats, best=1 + beats.sum(axis=0), worst=n_columns - beats.sum(axis=1))
 
 
 def _matrix(decided: Bools, first_better: Bools, n_columns: int) -> Bools:

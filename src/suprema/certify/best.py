@@ -13,7 +13,7 @@ from .._engine.partitions import Labels
 from .._engine.schedule import Schedule
 from .._engine.types import Floats, Foreign, Indices, Integers, MeanNanPolicy, Names, Seed, Support, TableLike
 from .._engine.underflow import allows_underflow
-from .._inference.challengers import pvalues_against_challengers
+from .._inference.challengers import pvalues_against_challengers, refuse_unpaired_survivors
 from .._inference.inputs import read_rows
 from .._inference.options import BlockLength, Options, PairedMethod
 from .._inference.plan import plan
@@ -175,6 +175,7 @@ def best_set(
     check_column_copy_fits(table)
     family, calibration = plan("best", options, table)
     kept = np.flatnonzero(~calibration.beaten(pvalues_against_challengers(family, direction, progress)))
+    refuse_unpaired_survivors(family, kept, direction)
     n_rows = family.n_rows
     return BestSet(
         indices=kept,

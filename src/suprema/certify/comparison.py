@@ -38,11 +38,12 @@ class Comparison(Bounds[Floats]):
     lower, upper : ndarray
         Confidence limits on the true differences, for all the columns at once.
     pvalues : ndarray
-        Already adjusted for all the comparisons, so compare them with `alpha` itself.
+        Already adjusted for all the comparisons, so compare them with `alpha` itself. A small two-sided one shows that
+        a column differs from the baseline. Only limits that exclude 0 also prove in which direction.
     baseline : str
         What was subtracted, in words.
     all_pairs : bool
-        True if `alpha` was shared among all pairs of columns, because the baseline may have been picked by its score.
+        True if `alpha` was also shared with pairs that are not shown, so that the baseline may be picked by its score.
     block_length : int
         How many consecutive rows the bootstrap kept together.
     n_rows : ndarray or None
@@ -110,7 +111,7 @@ def compare(
         bound for `strata` and unequal `groups`. "bootstrap" is asymptotic; it gains from correlated columns, and takes
         `support=(-inf, inf)` and `block_length`, but no missing entries, `strata` or `n_tried`.
     prespecified : bool, default False
-        True declares that the baseline was chosen before the rows were seen, so all pairs are never paid for.
+        True declares that the baseline was chosen before the rows were seen, which gives narrower limits.
     :shared: nan_policy/means, groups, strata, n_tried, block_length
     n_draws : int, default 2048
         Sign vectors for the bootstrap to draw.
@@ -137,16 +138,15 @@ def compare(
     The rows must be independent draws from one population, unless `groups`, `strata` or `block_length` say otherwise.
     The columns must be fixed before the rows were seen.
 
-    Among three or more models, a baseline in the top or bottom 5% of the means may have been picked for its score.
-    Alpha is then shared among all pairs of models, which is valid whichever of them was picked. The same is done when
-    missing entries or `n_tried` hide the baseline's rank.
+    By default the baseline may be picked by its score, provided that `values` holds all that it was picked from. For
+    that, alpha is shared among all ordered pairs of models. Two models on two sides pay nothing for it.
 
     Examples
     --------
     >>> import numpy as np, suprema as sp
     >>> rows = np.arange(500)
     >>> old, new = rows < 400, (2 <= rows) & (rows < 412)  # 12 wins, 2 losses
-    >>> result = sp.compare(new, old, side="lower")
+    >>> result = sp.compare(new, old, side="lower", prespecified=True)
     >>> result.lower.round(4), result.pvalues.round(4)
     (array([0.0061]), array([0.0065]))
     """
@@ -165,6 +165,7 @@ def compare(
     prespecified = checks.flag("prespecified", prespecified)
     table, options = read_rows(values, options, groups, strata, takes_dask=True)
     family, calibration = plan("compare", options, table, Baseline.of(baseline, values, table, prespecified))
+    family.baseline.refuse_unpaired(table, family.n_rows, options.support)
     intervals, pvalues = calibration.intervals_and_pvalues()
     return Comparison(
         *intervals,
@@ -174,7 +175,7 @@ def compare(
         alpha=options.alpha,
         side=side,
         n_samples=table.shape[0],
-        notes=(*calibration.notes(), _baseline_note(family), *_step_down_notes(intervals, pvalues, options.alpha)),
+        notes=(*calibration.notes(), *_baseline_notes(family), *_step_down_notes(intervals, pvalues, options)),
         n_rows=family.n_rows,
         pvalues=pvalues,
         block_length=family.units.block_length,
@@ -183,22 +184,24 @@ def compare(
     )
 
 
-def _step_down_notes(intervals: Intervals, pvalues: Floats, alpha: float) -> tuple[str, ...]:
-    count = np.count_nonzero((pvalues <= alpha) & (intervals.lower <= 0) & (intervals.upper >= 0))
+def _step_down_notes(intervals: Intervals, pvalues: Floats, options: Options) -> tuple[str, ...]:
+    count = np.count_nonzero((pvalues <= options.alpha) & (intervals.lower <= 0) & (intervals.upper >= 0))
     if count == 0 or len(pvalues) == 1:
         return ()
     which = "1 column has" if count == 1 else f"{count:,} columns have"
+    direction = " Such a p-value shows a difference, but not its direction." if options.n_sides == 2 else ""
     return (
-        f"{which} a p-value of at most {alpha:g} but limits that include 0. The p-values step down (Holm): each "
-        "rejection frees its share of alpha for the others. Limits cannot reuse alpha in that way.",
+        f"{which} a p-value of at most {options.alpha:g} but limits that include 0. The p-values step down (Holm): "
+        f"each rejection frees its share of alpha for the others. Limits cannot reuse alpha in that way.{direction}",
     )
 
 
-def _baseline_note(family: Family) -> str:
-    if not family.all_pairs:
-        return "The baseline must be chosen before looking; to compare with the winner, use best_set."
-    return (
-        "The baseline may be near an end of the ranking, so alpha is shared among all pairs of the "
-        f"{spelled_count(family.n_compared + 1)} models, in case it was picked for its score. If it was chosen "
-        "before looking, pass prespecified=True."
-    )
+def _baseline_notes(family: Family) -> tuple[str, ...]:
+    if family.all_pairs:
+        return (
+            f"Alpha is shared among all pairs of the {spelled_count(family.n_compared + 1)} models, in case the "
+            "baseline was picked for its score. If it was chosen before looking, pass prespecified=True.",
+        )
+    if family.baseline.table is None or family.baseline.prespecified:
+        return ("Assumes that the baseline was chosen before looking.",)
+    return ()

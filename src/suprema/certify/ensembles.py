@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 
+import numpy as np
+
 from .._engine import checks
 from .._engine.docstrings import with_shared_parameters
 from .._engine.types import Foreign, SupportsArray, TableLike
@@ -52,7 +54,7 @@ def ensemble_bound(
     Returns
     -------
     RiskBound
-        `value` bounds the error rate, and `vacuous` says whether that is no better than guessing.
+        `value` bounds the error rate, and `vacuous` says whether that is no better than guessing the commonest label.
 
     Raises
     ------
@@ -96,4 +98,4 @@ def ensemble_bound(
             f"{copies:,} of the {len(labels):,} rows are copies of others, as after oversampling. Fit on the "
             "original rows, or pass allow_repeats=True if the copies are independent draws"
         )
-    return risk_bound(risk, alpha, notes, n_classes)
+    return risk_bound(risk, alpha, notes, n_classes, guessing_error=1 - float(np.bincount(labels).max()) / len(labels))

@@ -33,6 +33,8 @@ class RiskBound(Printable):
         Two rows: the margins tried, and the bound at each.
     n_classes : int
         The number of labels.
+    guessing_error : float or None
+        The share of the training rows on which always guessing the commonest label errs, if the labels were given.
     :fields: alpha, notes, guarantee
 
     Examples
@@ -52,19 +54,36 @@ class RiskBound(Printable):
     curve: Floats | None = None
     n_classes: int = 2
     guarantee: str = FINITE_SAMPLE
+    guessing_error: float | None = None
 
     @property
     def vacuous(self) -> bool:
-        """Whether the bound says nothing: guessing at random would do as well."""
-        return self.value >= 1 - 1 / self.n_classes
+        """Whether guessing would do as well: the commonest label, or at random if only margins were given."""
+        return self.value >= (1 - 1 / self.n_classes if self.guessing_error is None else self.guessing_error)
 
     def _report(self) -> Report:
         at = "" if self.margin is None else f" at margin {self.margin:g}"
         title = f"True error rate <= {at_most(self.value)}, alpha={self.alpha:g} ({self.method}{at}; {self.guarantee})"
-        notes = (VACUOUS, *self.notes) if self.vacuous else self.notes
+        if self.guessing_error is not None:
+            guess = f"Always guessing the commonest label errs on {self.guessing_error:.1%} of the rows."
+        else:
+            guess = "It is of use only if it is under the error of always guessing the commonest label."
+        notes = (VACUOUS, guess, *self.notes) if self.vacuous else (guess, *self.notes)
         return Report(title, list(self.terms.items()), notes=notes)
 
 
-def risk_bound(risk: Risk, alpha: float, notes: tuple[str, ...], n_classes: int = 2) -> RiskBound:
-    value = min(risk.value, 1.0)
-    return RiskBound(value, risk.method, risk.terms, alpha, notes, risk.margin, risk.margins, risk.curve, n_classes)
+def risk_bound(
+    risk: Risk, alpha: float, notes: tuple[str, ...], n_classes: int = 2, guessing_error: float | None = None
+) -> RiskBound:
+    return RiskBound(
+        value=min(risk.value, 1.0),
+        method=risk.method,
+        terms=risk.terms,
+        alpha=alpha,
+        notes=notes,
+        margin=risk.margin,
+        margins=risk.margins,
+        curve=risk.curve,
+        n_classes=n_classes,
+        guessing_error=guessing_error,
+    )

@@ -25,6 +25,7 @@ def rows_to_detect(
     pilot: TableLike | None = None,
     power: float = 0.8,
     n_comparisons: int = 1,
+    prespecified: bool = False,
     alpha: float = 0.05,
     side: Side = "two-sided",
     support: Support = (0, 1),
@@ -46,11 +47,12 @@ def rows_to_detect(
     power : float, default 0.8
         The wanted probability of detecting the difference.
     n_comparisons : int, default 1
-        How many comparisons will share `alpha`: the number of models set against a baseline chosen in advance, or
-        the number of pairs.
+        How many models will be set against the baseline. For a leaderboard, one fewer than it has.
+    prespecified : bool, default False
+        What you will pass to `compare`: True if the baseline is chosen in advance, which needs fewer rows.
     :shared: alpha
     side : {"two-sided", "lower", "upper"}
-        The `side` that you will pass to `compare`. Either single side needs fewer rows than both.
+        The `side` that you will pass to `compare`. With `prespecified`, one side needs fewer rows than both.
     :shared: support
 
     Returns
@@ -81,8 +83,9 @@ def rows_to_detect(
     """
     difference = checks.number("difference", difference, 0, strict=True)
     power = checks.number("power", checks.number("power", power, 0, 1, strict=True), 0, HIGHEST_POWER)
-    n_tests = checks.count("n_comparisons", n_comparisons) * checks.n_sides(side)
-    level = spending.equally(checks.level(alpha), n_tests).level
+    n_comparisons, n_sides = checks.count("n_comparisons", n_comparisons), checks.n_sides(side)
+    n_limits = n_comparisons * (n_sides if checks.flag("prespecified", prespecified) else n_comparisons + 1)
+    level = spending.equally(checks.level(alpha), n_limits).level
     if level < LOWEST_LEVEL:
         raise ValueError(f"alpha over n_comparisons must leave each test at least {LOWEST_LEVEL:g}, not {level:g}")
     if pilot is not None and disagreement is not None:

@@ -10,8 +10,10 @@ from .._engine.display import Report, best_first, elided, frame, name_of
 from .._engine.docstrings import with_shared_parameters
 from .._engine.partitions import Labels
 from .._engine.schedule import Schedule
+from .._engine.table import Table
 from .._engine.types import Array, Bools, Floats, Foreign, Integers, MeanNanPolicy, Seed, Support, TableLike
 from .._engine.underflow import allows_underflow
+from .._inference.baselines import no_row_in_common
 from .._inference.families.pairs import PairTests, count_pairs, places_of
 from .._inference.holm import holm
 from .._inference.inputs import read_rows, refuse_one_score_each
@@ -24,8 +26,8 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 HOW_TO_READ = (
-    "The limits, the pairs told apart and the ranks are separate statements, each at alpha. Pairs are tested on the "
-    "same rows, so columns whose limits overlap can still be told apart."
+    "The limits are one statement at alpha, and the pairs told apart, with the ranks that follow, another. Pairs are "
+    "tested on the same rows, so columns whose limits overlap can still be told apart."
 )
 
 
@@ -34,18 +36,17 @@ HOW_TO_READ = (
 class Leaderboard(Bounds[Floats]):
     """Each column's mean and possible ranks, from `leaderboard`. Arrays keep the order of the table's columns.
 
-    Three statements each hold with probability at least 1 - `alpha`: all the confidence limits; that no two columns
-    with equal true means are told apart; and all the ranks.
+    Two statements each hold with probability at least 1 - `alpha`: all the confidence limits; and all of `beats`, with
+    the ranks that follow from it.
 
     Attributes
     ----------
     mean, lower, upper : ndarray
         The sample means, and confidence limits on the true ones.
     best_rank, worst_rank : ndarray
-        The range of ranks that each column could have; 1 is the best. Once most pairs are told apart, ranks leave out
-        the few closest of them, so they can be a little wider than counting `beats` would make them.
+        The range of ranks that each column could have; 1 is the best.
     beats : ndarray
-        ``beats[i, j]`` is True if Holm's rule tells columns i and j apart, with i ahead.
+        ``beats[i, j]`` is True if column i is shown to be better than column j.
     n_rows : ndarray
         Each column's number of entries.
     :fields: names, higher_is_better, method, guarantee, alpha, side, n_samples, notes
@@ -80,8 +81,9 @@ class Leaderboard(Bounds[Floats]):
         -------
         pandas.DataFrame
             A row for each pair. `model` has the better mean, and `difference` is its mean minus that of `rival`. The
-            confidence limits `lower` and `upper` hold for all pairs at once. `pvalue` is two-sided, and adjusted by
-            Holm's method for all pairs. That test can tell apart a pair whose interval still holds 0.
+            confidence limits `lower` and `upper` hold for all pairs at once. `pvalue` is for the claim that one
+            is ahead of the other, adjusted by Holm's method for both such claims of every pair. That test can tell
+            apart a pair whose interval still holds 0.
 
         Examples
         --------
@@ -105,7 +107,7 @@ class Leaderboard(Bounds[Floats]):
                 "difference": np.where(swapped, 0 - difference, difference),
                 "lower": np.where(swapped, 0 - upper, lower),
                 "upper": np.where(swapped, 0 - lower, upper),
-                "pvalue": holm(self._tests.pvalues, self._tests.share.n_events // 2)[places],
+                "pvalue": holm(self._tests.pvalues / 2, self._tests.share.n_events)[places],
             }
         )
 
@@ -208,7 +210,8 @@ def leaderboard(
     refuse_one_score_each(table, options)
     (n, m), (columns, pairs) = table.shape, plan_pairs(options, table)
     intervals, tests = columns.intervals(), pairs.tests()
-    ranks = rank(tests, m, pairs.n_tests, options.alpha, higher_is_better)
+    _refuse_unpaired(table, tests, columns.family.informative)
+    ranks = rank(tests, m, options.alpha, higher_is_better)
     n_rows = columns.family.n_rows
     return Leaderboard(
         *intervals,
@@ -226,3 +229,11 @@ def leaderboard(
         higher_is_better=higher_is_better,
         _tests=tests,
     )
+
+
+def _refuse_unpaired(table: Table, tests: PairTests, has_entries: Bools) -> None:
+    if not np.isnan(tests.difference).any():
+        return
+    first, second = np.triu_indices(table.shape[1], 1)
+    for pair in np.flatnonzero(np.isnan(tests.difference) & has_entries[first] & has_entries[second])[:1].tolist():
+        raise no_row_in_common(*(f"column {name_of(table.names, j)}" for j in (first[pair], second[pair])))

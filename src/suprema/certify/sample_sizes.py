@@ -6,7 +6,7 @@ from .._engine import checks
 from .._engine.docstrings import with_shared_parameters
 from .._engine.types import Side, Support
 from .._inference import spending
-from .._inference.sampling.sizes import relative_epsilon, rows_for_any_data
+from .._inference.sampling.sizes import relative_epsilon, rows_for_any_data, rows_for_two_values
 
 
 @with_shared_parameters
@@ -50,16 +50,22 @@ def sample_size(
     -----
     The rows must be independent draws from one population, and the functions fixed in advance. It assumes the worst
     variance. For `n_functions` it is Hoeffding's inequality with Bonferroni's correction, and for `vc_dimension` a
-    Rademacher bound.
+    Rademacher bound. With ``support="binary"`` it is the number at which the limits of `mean_interval` are within
+    `epsilon` whatever the count, which is about half as many.
 
     Examples
     --------
     >>> import suprema as sp
     >>> sp.sample_size(0.01, n_functions=16_470)
     66991
+    >>> sp.sample_size(0.02, support="binary")
+    2454
     """
     epsilon = relative_epsilon(epsilon, support)
-    share = spending.on_maximum(checks.level(alpha), checks.n_sides(side))
+    alpha, n_sides = checks.level(alpha), checks.n_sides(side)
     if n_functions is not None:
         n_functions = checks.count("n_functions", n_functions, 1, math.inf)
-    return rows_for_any_data(epsilon, share.u, n_functions, vc_dimension)
+    rows = rows_for_any_data(epsilon, spending.on_maximum(alpha, n_sides).u, n_functions, vc_dimension)
+    if not isinstance(support, str) or (n_functions is None and vc_dimension is not None):
+        return rows
+    return min(rows, rows_for_two_values(epsilon, spending.equally(alpha, n_sides * (n_functions or 1))))

@@ -69,9 +69,9 @@ class Winner(Printable):
     notes: tuple[str, ...]
 
     def _report(self) -> Report:
-        best = "highest" if self.higher_is_better else "lowest"
         title = (
-            f"The {best} mean of {self.n_columns:,} columns on {self.n_samples:,} rows, alpha={self.alpha:g} "
+            f"The winner of {self.n_columns:,} columns on {self.n_samples:,} rows, "
+            f"{'higher' if self.higher_is_better else 'lower'} is better, alpha={self.alpha:g} "
             f"({self.method}; {self.guarantee})"
         )
         name = str(self.index) if self.name is None else name_of([self.name], 0)
@@ -136,8 +136,9 @@ def winner(
     Notes
     -----
     The rows must be independent draws from one population, and the columns fixed before the rows were seen.
-    With `groups`, `strata`, `n_tried` or missing entries, the method is "union". With `n_tried`, the best true mean
-    is that of the columns shown.
+    With `groups`, `strata`, `n_tried` or missing entries, the method is "union". With missing entries, the winner is
+    the column that is surely best: the one with the best confidence limit on its bad side. With `n_tried`, the best
+    true mean is that of the columns shown.
 
     The guarantee of "simulated" averages over its random numbers, which move the width by 1 to 3%. Leave `rng` unset,
     or draw a fresh seed and record it. It is not proved for one seed used on every table, and it fails for the best

@@ -73,10 +73,18 @@ class Traversal(Printable):
         Returns
         -------
         int or array
+
+        Raises
+        ------
+        ValueError
+            If the traversal stopped before it covered the columns within `eps`.
         """
-        # The starts, the later centres that were farther than eps, and any column still uncovered.
-        later = np.sort(np.concatenate([self.radii[self.n_start :], self.distances]))
-        return self.n_start + _count_above(later, eps)
+        if (checks.reals("eps", eps, 0, finite=False) < self.covering_radius).any():
+            raise ValueError(
+                f"the traversal stopped at a radius of {at_most(self.covering_radius)}, so it says nothing of a "
+                "smaller eps; run farthest_first further, with radius=eps and no max_centers"
+            )
+        return self.n_start + _count_above(np.sort(self.radii[self.n_start :]), eps)
 
     def packing_number(self, eps: ArrayLike) -> int | Integers:
         """A lower bound on how many columns can be more than `eps` apart from one another.
@@ -175,7 +183,8 @@ def farthest_first(
     Returns
     -------
     Traversal
-        The centres in `order`, their `radii`, each column's `nearest` centre, and `covering_number` for any distance.
+        The centres in `order`, their `radii`, each column's `nearest` centre, and `covering_number` for any distance
+        reached.
 
     Raises
     ------

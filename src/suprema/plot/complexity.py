@@ -85,7 +85,7 @@ def covering(net: Traversal, *, ax: "Axes | None" = None) -> "Axes":
     ax = axes_or_new(ax)
     radii = np.append(net.radii[1:], net.covering_radius)
     radii = radii[radii > 0] if radii.any() else np.ones(1)
-    eps = np.geomspace(radii.min() / 2, radii.max() * 1.2, CURVE_POINTS)
+    eps = np.geomspace(net.covering_radius or radii.min() / 2, radii.max() * 1.2, CURVE_POINTS)
     upper, lower = net.covering_number(eps), net.packing_number(2 * eps)
     ax.loglog(eps, upper, label="at most")
     ax.loglog(eps, lower, color="C0", linestyle=":", label="at least")

@@ -21,8 +21,8 @@ def mixture_sequence(x: Floats, u: float, population: int | None = None) -> Floa
     if population is None:
         return lower
     stretch, shift, certain = _remaining(x, population)
-    lower = np.maximum(np.minimum((t * lower + np.cumsum(shift)) / np.cumsum(stretch), x.cumsum() / t), certain)
-    return lower
+    mean = np.minimum((t * lower + np.cumsum(shift)) / np.cumsum(stretch), x.cumsum() / t)
+    return np.asarray(np.maximum(mean, certain), np.float64)
 
 
 def _bets(x: Floats, u: float) -> tuple[Floats, Floats]:

@@ -1,9 +1,6 @@
 """What every family offers."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
-
-import numpy as np
 
 from ..._engine.dask_table import DaskTable
 from ..._engine.signs import Signs
@@ -89,21 +86,18 @@ class Family(ABC):
             return n_candidates
         return max(1, n_candidates - 1)
 
-    @cached_property
-    def all_pairs(self) -> bool:
-        """Whether the baseline may have been picked for its score, so that every pair must be paid for."""
-        if self.baseline.table is None or self.baseline.prespecified:
-            return False
-        if self.options.n_candidates(self.n_members) > self.n_members:  # its rank among all of them is unknown
-            return self.n_compared >= 2
-        if self.n_rows is not None and self.n_rows.min() < self.units.rows.shape[0]:
-            # Each difference then has its own rows, so their signs do not show how the models rank.
-            return self.n_compared >= 2
-        return self.baseline.is_extreme(self.mean[~np.isnan(self.mean)], self.n_compared + 1)
-
     @property
     def n_tests(self) -> int:
-        """How many members alpha must be shared among."""
-        if self.all_pairs:  # a two-sided test covers both orders of its pair
-            return (self.n_compared + 1) * self.n_compared // self.options.n_sides
-        return self.n_compared
+        """How many members alpha must be shared among.
+
+        A baseline column may have been picked for its score, unless the user says otherwise. So every ordered pair is
+        paid for, of which a two-sided test covers two.
+        """
+        if self.baseline.table is None or self.baseline.prespecified:
+            return self.n_compared
+        return (self.n_compared + 1) * self.n_compared // self.options.n_sides
+
+    @property
+    def all_pairs(self) -> bool:
+        """Whether pairs that are not shown are paid for. Two models on two sides have none."""
+        return self.n_tests > self.n_compared

@@ -103,8 +103,7 @@ class AllPairs:
     def __init__(self, table: Table, options: Options, differences: Callable[[Options, Table, Baseline], Family]):
         self._table, self._options, self._differences = table, options, differences
         self.n_members = count_pairs(table.shape[1])
-        self.n_tests = max(1, count_pairs(options.n_candidates(table.shape[1])))
-        self.share = spending.equally(options.alpha, 2 * self.n_tests)
+        self.share = spending.equally(options.alpha, 2 * max(1, count_pairs(options.n_candidates(table.shape[1]))))
 
     def tests(self) -> PairTests:
         options, work = self._options, self.n_members * self._table.shape[0]
@@ -127,7 +126,7 @@ class AllPairs:
         low, high, _ = declared(table, options.support)
         difference, pvalues, lower, upper = np.empty((4, self.n_members))
         small = self.n_members * table.shape[0] <= MOST_REFINED_ENTRIES
-        undecided = self.share.level, options.alpha / 2  # by Holm's rule, on one side
+        undecided = self.share.level, 2 * self.share.level  # by Holm's rule, which can reject only half the claims
         outputs = difference, pvalues, lower, upper
         kernels.gaffke_tests(
             table.source(), low, high, options.omits_gaps, self.share.u, *undecided, small, *outputs, job.crew()

@@ -97,10 +97,13 @@ def _obstacle_to_weights(family: Bounded | Slabwise) -> str | None:
 
 
 def _best_column(family: Family, direction: int) -> int:
-    """The first with the best sample mean."""
+    """The first with the best sample mean; or, with gaps, the best limit, since a mean of few entries says little."""
     if not family.informative.any():
         raise ValueError("every entry of values is missing, so no column is the winner")
-    return int(np.nanargmax(direction * family.mean))
+    assured = family.assured_means(direction)
+    return int(
+        np.argmax(np.where(family.informative, direction * family.mean if assured is None else assured, -np.inf))
+    )
 
 
 def _against_winner(table: Table, options: Options, column: int, direction: int) -> tuple[Family, float]:
