@@ -1,6 +1,7 @@
 """Data as users hold it gives the clean array's result, in about its memory, or an error that names the cause."""
 
 import array
+import io
 import sqlite3
 import tracemalloc
 from collections import deque, namedtuple
@@ -13,13 +14,16 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.csv
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import suprema as sp
 from suprema._engine import checks, containers
+from suprema._engine.batches import as_batch
 from suprema._engine.labels import aligned
+from suprema._engine.sizes import result_fits
 from suprema._engine.table import as_table
 
 NAMES = ("a", "b", "c")
@@ -83,7 +87,7 @@ NAMED = {
         zip(NAMES, every_other_reversed([dict(enumerate(c)) for c in v.T.tolist()]), strict=True)
     ),
     "dict of series": lambda v: {
-        name: pd.Series(pd.array(c))[:: -1 if name == "b" else 1] for name, c in columns(v).items()
+        name: pd.Series(pd.array(c), list("vwxyz"))[:: -1 if name == "b" else 1] for name, c in columns(v).items()
     },
     "list of dicts": lambda v: every_other_reversed(records(v)),
     "list of series": lambda v: [pd.Series(row, dtype=object) for row in every_other_reversed(records(v))],
@@ -294,6 +298,10 @@ DASH = ["0.5"] * 50 + ["-", "1"]
             for form in (list, np.array, pd.Series, pd.Categorical, pl.Series, pa.array, pd.DataFrame)
         ),
         ([0.5, None, "1"], "'1' at row 2; it is text"),
+        (pd.DataFrame({"a": ["TRUE", "false"]}), "'TRUE' at row 0.*convert it to bools"),
+        (pl.Series(["0.5", " 50%"]), "'0.5' at row 0; it is text"),
+        (["50%", "20%"], r"'50%' at row 0.*rstrip.*/ 100"),
+        (["TRUE", "50%", "n/a"], "'n/a' at row 2; correct it"),
         (pl.LazyFrame({"a": [1]}), r"\.collect\(\)"),
         (duckdb.connect().execute("select 1"), r"\.fetchnumpy\(\)"),
         (pa.table({"a": [1]}).to_reader(), r"\.read_all\(\)"),
@@ -402,3 +410,68 @@ def test_a_frame_of_plain_columns_is_read_at_once_as_it_would_be_one_by_one(libr
     assert (at_once.shape, at_once.kinds, at_once.names) == (one_by_one.shape, one_by_one.kinds, one_by_one.names)
     for column, expected in zip(at_once.data, one_by_one.data, strict=True):
         np.testing.assert_array_equal(column, expected, strict=True)
+
+
+@pytest.mark.parametrize("text", [["TRUE", "FALSE"], ["100%", "0%"]])
+def test_the_cure_for_text_works(text):
+    with pytest.raises(TypeError) as caught:
+        sp.mean_interval(text)
+    cure = str(caught.value).partition("as with ")[2].removesuffix(" in pandas")
+    assert sp.mean_interval(eval(cure, {"column": pd.Series(text)})).mean == 0.5
+
+
+def test_a_refused_size_or_entry_never_reads_as_within_the_limit():
+    with pytest.raises(ValueError, match=r"16\.01 GiB, above the limit of 16 GiB"):
+        result_fits("it", 2**34 + 1, "")
+    with pytest.raises(ValueError, match=r"1234568\.0 at row 0, outside the support \(0, 1234567\)"):
+        sp.mean_interval([1234568], support=(0, 1234567))
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv, pyarrow.csv.read_csv])
+@pytest.mark.parametrize("rows", [[0, 1, 2, 3, 4], [4, 0, 2]])
+@pytest.mark.parametrize("support", [(0, 1), (0, 100)])
+def test_an_index_saved_in_a_file_is_no_model(read, rows, support):
+    saved = pd.DataFrame(FLOATS, columns=NAMES).iloc[rows].to_csv().encode()
+    with pytest.raises(ValueError, match=r"column 0 .* numbers the rows.*index_col=0"):
+        sp.winner(read(io.BytesIO(saved)), higher_is_better=True, support=support)
+    assert as_table(pd.read_csv(io.BytesIO(saved), index_col=0)).names == NAMES
+
+
+def test_only_row_numbers_are_taken_for_an_index():
+    with pytest.raises(ValueError, match="numbers the rows"):
+        as_table(pd.DataFrame(FLOATS).reset_index())
+    for name, column in (
+        ("Unnamed: 0", [0, 1, 1]),
+        ("Unnamed: 0", [0.1, 0.5, 0.2]),
+        ("index", [7, 3, 9]),
+        ("n", range(3)),
+    ):
+        assert as_table({name: column, "b": [0, 1, 0]}).names == (name, "b")
+
+
+@pytest.mark.skipif(not duckdb.__version__.startswith("1."), reason="later relations keep no place in their rows")
+def test_a_relation_is_read_from_its_first_row_whatever_was_fetched():
+    given = duckdb.sql("select i % 2 as a from range(5000) t(i)")
+    given.fetchone()
+    assert sp.mean_interval(given).n_samples == 5000
+
+
+def test_a_dict_of_numbers_is_one_row_of_a_batch():
+    row = as_batch({"b": 0.5, "a": True}, "rows", one_column=False)
+    assert (row.names, row.dense().tolist()) == (("b", "a"), [[0.5, 1]])
+    race, twin = (sp.certify.Race(["a", "b"], higher_is_better=True) for _ in range(2))
+    for _ in range(40):
+        race.update({"b": 0, "a": 1})
+        twin.update([1, 0])
+    assert race.dropped_after == twin.dropped_after != {}
+    with pytest.raises(ValueError, match="missing entry"):
+        race.update({"a": None})
+
+
+def test_an_xarray_dataset_in_memory_is_a_dict_of_columns():
+    xarray = pytest.importorskip("xarray")
+    given = xarray.Dataset({name: ("row", column) for name, column in zip(NAMES, FLOATS.T, strict=True)})
+    assert assert_same_bounds(given, FLOATS).names == NAMES
+    assert as_batch(given.isel(row=0), "rows", one_column=False).dense().tolist() == FLOATS[:1].tolist()
+    with pytest.raises(TypeError, match=r"\.compute\(\)"):
+        as_table(given.chunk())

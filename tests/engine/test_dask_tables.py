@@ -181,7 +181,8 @@ def test_every_form_of_baseline():
     assert_close(sp.compare(chunked, chunked[:, 2]), sp.compare(RIGHT, RIGHT[:, 2]))
     other = pd.Series(RIGHT[::-1, 0].copy(), name="old")
     swapped = other.iloc[[1, 0, *range(2, N)]]
-    for baseline in other, swapped, dd.from_pandas(other, npartitions=3):
+    assert_close(sp.compare(lazy.map_partitions(pd.DataFrame.rename_axis, "id"), swapped), sp.compare(local, other))
+    for baseline in other, dd.from_pandas(other, npartitions=3):
         assert_close(sp.compare(lazy, baseline), sp.compare(local, other))
     for baseline in da.from_array(other.to_numpy(), chunks=500), unknown(other.to_numpy()), other.tolist():
         assert_close(sp.compare(unknown(RIGHT), baseline), sp.compare(RIGHT, other.to_numpy()))
@@ -272,3 +273,29 @@ def test_other_calls_ask_for_compute_and_read_nothing(call):
     for values in lazy, lazy["a"], da.ones((N, 2)).map_blocks(unread, meta=SCORES[:0]):
         with pytest.raises(TypeError, match=r"\.compute\(\)"):
             call(values)
+
+
+@pytest.mark.parametrize(
+    "pick",
+    [
+        lambda merged: (merged["a"], merged["b"]),
+        lambda merged: (merged[["a"]], merged["b"].fillna(0)),
+        lambda merged: (merged[merged.a > 0.2].a, merged[merged.b > 0.2].b),
+        lambda merged: (merged.a.repartition(npartitions=2), merged.b),
+    ],
+)
+def test_columns_of_one_merge_are_paired_row_by_row(pick):
+    left = FRAME[["a"]].assign(key=range(N))
+    right = left.sample(frac=1, random_state=0, ignore_index=True).rename(columns={"a": "b"})
+    merged = dd.from_pandas(left, npartitions=4).merge(dd.from_pandas(right, npartitions=3), on="key")
+    with dask.config.set(scheduler="threads"):
+        found = sp.compare(*pick(merged))
+    same = np.zeros(found.n_samples)
+    assert_allclose(found.upper, sp.compare(same, same.copy()).upper, rtol=0.05)
+
+
+def test_values_and_baseline_clipped_in_a_narrow_type():
+    narrow = np.clip(SCORES.astype(np.float32), 0, np.float32(0.3))
+    wide = np.minimum(narrow.astype(float), 0.3)
+    found, expected = (sp.compare(array(x), array(x[::-1, 0]), support=(0, 0.3)) for x in (narrow, wide))
+    assert_close(found, expected)

@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .labels import labels_of, positions, refuse_dask, without_xarray
+from .containers import has_single_entries
+from .labels import is_dict, labels_of, positions, refuse_dask, without_xarray
 from .table import Table, as_table
 from .types import Entry, Foreign, Indices, Names, RowLike, TableLike
 
@@ -15,11 +16,14 @@ NUMBERS = (float, int, np.floating, np.integer, np.bool_)  # for isinstance, whe
 
 
 def as_batch(x: Foreign, argument: str, *, one_column: bool) -> Table | None:
-    """`x` as a table, or None for a batch of no rows. A 1-D `x` is a column if `one_column`, and otherwise a row."""
+    """`x` as a table, or None for a batch of no rows. A 1-D `x` is a column if `one_column`, and otherwise a row.
+
+    A dict of numbers is always a row.
+    """
     refuse_dask(x, argument)
     shape = getattr(x, "shape", None)
     container = any(hasattr(x, method) for method in ("__iter__", "__getitem__", "__array__"))
-    if shape == () or isinstance(x, str | bytes) or not container:
+    if shape == () or isinstance(x, str | bytes) or not container or (is_dict(x) and has_single_entries(x)):
         x = [x]
     elif _has_no_rows(x):
         return None

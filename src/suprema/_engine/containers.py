@@ -55,8 +55,9 @@ def read(values: Foreign, argument: str) -> Contents:
     if isinstance(values, Scores):
         return Contents(values._as_plain_table(argument), values.shape, values.kind, values.models)
     refuse_dask(values, argument)
-    if is_instance(values, "duckdb", "DuckDBPyRelation"):  # unlike a cursor, it is not used up
-        values = values.fetchnumpy()
+    if is_instance(values, "duckdb", "DuckDBPyRelation"):
+        # A new relation starts at the first row. Before DuckDB 2, this one would go on from the caller's last fetch.
+        values = values.project("*").fetchnumpy()
     values = without_xarray(values)
     if (column := _library_column(values, argument)) is not None:
         name = getattr(values, "name", None)
@@ -110,7 +111,7 @@ def _library_column(values: Foreign, argument: str, column: str | None = None) -
         return entries.from_pandas(values, argument, column)
     if is_instance(values, "polars", "Series"):
         return entries.from_polars(values, argument, column)
-    if is_instance(values, "pyarrow", "Array") or is_instance(values, "pyarrow", "ChunkedArray"):
+    if entries.is_arrow_column(values):
         return entries.from_arrow(values, argument, column)
     return None
 
@@ -140,7 +141,7 @@ def _from_array_like(values: Foreign, argument: str) -> Contents:
     if isinstance(values, Set):
         raise TypeError(f"{argument} is a {what}, which has no order and drops repeated values; pass a list")
     try:
-        array = np.asarray(values)
+        array = entries.from_tensor(values) if entries.is_tensor(values) else np.asarray(values)
     except (TypeError, ValueError, RuntimeError) as error:
         raise TypeError(f"{argument} is a {what} that NumPy cannot read ({error}); convert it to an array") from None
     contents = _from_numpy(array, argument)
@@ -154,6 +155,8 @@ def _from_sequence(values: Sequence[Foreign], argument: str) -> Contents:
     """Numbers, or rows."""
     if len(values):
         refuse_dask(values[0], f"{argument}[0]")
+        if entries.is_tensor(values[0]):  # NumPy cannot read every tensor in a list either
+            values = [read_dense(each, f"{argument}[{k}]") for k, each in enumerate(values)]
     if len(values) and _length(values[0]) is not None:
         row_types = set(map(type, values))
         if all(_is_sparse(row) for row in values):
@@ -195,6 +198,10 @@ def _stacked(values: Sequence[Foreign], argument: str) -> Array:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{argument} must be rectangular, with equally long rows: {error}") from None
+    if len(values) and isinstance(values[0], np.ndarray) and values[0].dtype.metadata:  # stacking drops `held_as`
+        marked = values[0].dtype
+        if array.dtype == marked and all(np.asarray(row).dtype.metadata == marked.metadata for row in values):
+            return array.view(marked)
     # One text or complex entry makes NumPy convert all the others, which hides the one to blame.
     return np.array(values, dtype=object) if array.dtype.kind in "USc" else array
 
@@ -242,10 +249,15 @@ def _from_rows(values: Sequence[Foreign], argument: str) -> Contents:
     return contents
 
 
+def has_single_entries(values: Mapping[Hashable, Foreign]) -> bool:
+    """Whether this dict is a row, and not a table of columns."""
+    return any(_length(value) is None for value in values.values())
+
+
 def _from_mapping(values: Mapping[Hashable, Foreign], argument: str) -> Contents:
     for name, column in values.items():
         refuse_dask(column, f"{argument}[{name!r}]")
-    if any(_length(column) is None for column in values.values()):
+    if has_single_entries(values):
         raise TypeError(
             f"{argument} is a {type(values).__name__}, so each of its values must be a column; "
             f"pass [{argument}] for one row, or list({argument}.values()) for one column"
@@ -309,7 +321,7 @@ def _from_arrow(table: Foreign, argument: str) -> Contents:
 def _from_pandas(frame: Foreign, argument: str) -> Contents:
     result_fits(f"the names of {argument}", NAME_BYTES * frame.shape[1], "use fewer columns")
     names, dtypes = tuple(frame.columns.tolist()), set(frame.dtypes.tolist())
-    all_plain = all(isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS for dtype in dtypes)
+    all_plain = all(map(entries.is_plain, dtypes))
     if all_plain and len(dtypes) == 1 and (frame.size <= SMALL or _is_one_block(frame)):
         array = frame.to_numpy()
         return Contents(array, frame.shape, array.dtype.kind, names)

@@ -60,6 +60,17 @@ def partitions_of(collection: Foreign) -> tuple[list[Foreign], list[int] | None]
     return list(collection.to_delayed().ravel()), [int(n) for n in collection.chunks[0]] if known else None
 
 
+def partitions_in_one_graph(*frames: Foreign) -> list[list[Foreign]]:
+    """A task for each partition of each frame, with the work that they share done once.
+
+    Optimised apart, two columns of one merge would each get a shuffle of their own, and so their own order of rows.
+    """
+    base, graphs, delayed = (sys.modules[f"dask.{name}"] for name in ("base", "highlevelgraph", "delayed"))
+    expression, layer = base.collections_to_expr(frames).optimize(), f"paired-{base.tokenize(*frames)}"
+    graph = graphs.HighLevelGraph.from_collections(layer, expression.__dask_graph__())
+    return [[delayed.Delayed(key, graph, layer=layer) for key in keys] for keys in expression.__dask_keys__()]
+
+
 def _short_enough(array: Foreign) -> tuple[int, ...]:
     """The heights of the chunks, cut so that a whole row of chunks is of a size that a worker can hold."""
     most_entries = max(PARTITION_BYTES // array.dtype.itemsize, math.prod(array.chunksize))

@@ -1,5 +1,6 @@
 """A table whose rows stay in dask's partitions. It is never read here: it is only reduced, where the partitions lie."""
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -13,7 +14,7 @@ from .entries import REAL_KINDS, moved_down, row_of
 from .labels import index_of, needs_compute, positions
 from .schedule import Schedule
 from .table import Table, as_table
-from .types import Floats, Foreign, Names, TableLike
+from .types import Floats, Foreign, Names, Support, TableLike
 
 T = TypeVar("T")
 Column: TypeAlias = "Floats | DaskTable"  # a value for each row of a table, held as that table is
@@ -28,6 +29,7 @@ class Schema:
     kinds: str
     names: Names | None
     flat: bool
+    support: Support | None = None  # that each partition is fitted to
 
     def read(self, partition: Foreign) -> Table:
         table = as_table(partition, self.argument)
@@ -47,7 +49,7 @@ class Schema:
                         f"the dtype of {declared.label(j)} of {self.argument} says bools or integers, but a partition "
                         "has other values; correct the meta or the dtype given to dask"
                     )
-        return declared
+        return declared if self.support is None else declared.fitted_to(self.support)
 
 
 def _is_of_kind(table: Table, j: int, kind: str) -> bool:
@@ -66,6 +68,14 @@ class Partitions:
     lengths: list[int] | None
     schema: Schema
     client: Foreign
+    # Gives the collection that the tasks came from. It is weak, since dask reuses any expression that is kept alive.
+    collection: Callable[[], Foreign] | None = None
+
+    def use(self, tasks: list[Foreign]) -> None:
+        """Take other tasks for the same rows, which the optimiser may have cut differently."""
+        if len(tasks) != len(self.tasks):
+            self.lengths = None
+        self.tasks = tasks
 
 
 @dataclass(frozen=True)
@@ -189,6 +199,10 @@ class DaskTable(Table):
     def only(self, j: int) -> "DaskTable":
         return self.viewed(methodcaller("only", j), Schema("baseline", 1, self.kind(j), None, flat=True))
 
+    def fitted_to(self, support: Support) -> "DaskTable":
+        assert self.view is None
+        return DaskTable(replace(self.partitions, schema=replace(self.partitions.schema, support=support)))
+
     def as_column(self) -> "DaskTable":
         return self
 
@@ -200,13 +214,20 @@ class DaskTable(Table):
     def beside(self, rows: Foreign, table: Table) -> "DaskTable":
         """Other `rows`, which were read as `table` and are as many as these, in the same partitions as these."""
         if isinstance(table, DaskTable):
+            own_rows = None if self.partitions.collection is None else self.partitions.collection()
+            if dask_parts.is_frame(own_rows) and dask_parts.is_frame(rows):
+                own_tasks, other_tasks = dask_parts.partitions_in_one_graph(own_rows, rows)
+                self.partitions.use(own_tasks)
+                table.partitions.use(other_tasks)
             tasks = dask_parts.recut(table.partitions.tasks, table.lengths(), self.lengths())
         else:
             tasks = dask_parts.cut(rows, self.lengths())
         if dask_parts.is_frame(rows) or index_of(rows) is not None:
             pairs = zip(tasks, self.partitions.tasks, strict=True)
             tasks = [dask_parts.task(dask_parts.matched_by_label, *pair) for pair in pairs]
-        schema = Schema(table.argument, table.shape[1], table.kinds, table.names, table.flat)
+        schema = Schema(
+            table.argument, table.shape[1], table.kinds, table.names, table.flat, self.partitions.schema.support
+        )
         return DaskTable(Partitions(tasks, self.lengths(), schema, self.partitions.client))
 
     def reduce(
@@ -288,4 +309,4 @@ def as_any_table(values: TableLike, argument: str, executor: object) -> Table:
     kinds = "".join(dtype.kind if dtype.kind in REAL_KINDS else "f" for dtype in dtypes)
     schema = Schema(argument, n_columns, kinds[0] if len(set(kinds)) == 1 else kinds, names, collection.ndim == 1)
     client = executor if hasattr(executor, "get_executor") else None
-    return DaskTable(Partitions(*dask_parts.partitions_of(collection), schema, client))
+    return DaskTable(Partitions(*dask_parts.partitions_of(collection), schema, client, weakref.ref(collection)))

@@ -10,6 +10,7 @@ import numbers
 import sys
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -24,6 +25,10 @@ E = TypeVar("E", bound=Exception)
 REAL_KINDS = "biuf"
 IF_LONG = ". If this is a long frame, with a row for each model and item, convert it with from_long"
 INT64_LIMIT = 2**63
+# Floats that NumPy lacks: their significant bits, and the power of two of their least step. They are read as float32.
+FOREIGN_FLOATS = {"bfloat16": (8, -133), "float8_e4m3fn": (4, -9), "float8_e5m2": (3, -16)}
+NARROW_FLOATS = ("float32", "float16", *FOREIGN_FLOATS)  # those with fewer digits than Python's
+USER_DEFINED = 2  # NumPy's `isbuiltin` for a dtype that another package has added
 
 
 def real_number(value: Foreign) -> Real | None:
@@ -33,7 +38,9 @@ def real_number(value: Foreign) -> Real | None:
     if value is None or value is getattr(sys.modules.get("pandas"), "NA", None):
         return math.nan
     if isinstance(value, np.generic):  # these all have __float__, even text and dates
-        return value if value.dtype.kind in REAL_KINDS else None  # type: ignore[return-value]
+        if value.dtype.isbuiltin == USER_DEFINED:
+            value = _in_numpy_type(np.asarray(value))[()]
+        return value if value.dtype.kind in REAL_KINDS else None
     if is_instance(value, "pyarrow", "Scalar"):
         return real_number(value.as_py())
     if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -58,18 +65,91 @@ def as_float(number: Real) -> float:
         return math.inf if number > 0 else -math.inf
 
 
+def is_plain(dtype: object) -> bool:
+    """Whether the kernels can read this type. The kind alone does not say: an 8-bit float may call itself "f"."""
+    return isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS and dtype.isbuiltin != USER_DEFINED
+
+
+def held_as(dtype: np.dtype[Any]) -> str:
+    """The name of the type that the user's numbers were rounded to, though they may have been widened on reading."""
+    return str(dtype.metadata.get("held_as", dtype.name)) if dtype.metadata else dtype.name
+
+
+def _float32_from(name: str) -> np.dtype[Any]:
+    """float32, with a mark that `held_as` reads. Views and slices of an array keep it."""
+    return np.dtype(np.float32, metadata={"held_as": name})
+
+
+def rounded_to(name: str, values: Array | float) -> Array:
+    """What a narrow float of this name makes of `values`, as float64. Any other name leaves them as they are."""
+    if name not in NARROW_FLOATS:
+        return np.asarray(values)
+    floats = np.asarray(values, np.float64)
+    with np.errstate(over="ignore", under="ignore"):
+        if name not in FOREIGN_FLOATS:
+            return floats.astype(name).astype(np.float64)
+        bits, least_step = FOREIGN_FLOATS[name]
+        step = np.maximum(np.frexp(floats)[1] - bits, least_step)
+        return np.asarray(np.ldexp(np.rint(np.ldexp(floats, -step)), step))
+
+
+@lru_cache
+def overshot_ends(low: float, high: float) -> dict[str, dict[float, float]]:
+    """For each narrow float that rounds an end of this range outward: what it makes of that end, and the end."""
+    found: dict[str, dict[float, float]] = {}
+    for name in NARROW_FLOATS:
+        for end in low, high:
+            rounded = float(rounded_to(name, end))
+            if math.isfinite(rounded) and not low <= rounded <= high:
+                found.setdefault(name, {})[rounded] = end
+    return found
+
+
+def with_exact_ends(array: Array, low: float, high: float, argument: str) -> Array:
+    """`array`; or a float64 copy, if it holds an end of the range that its type has rounded outward."""
+    result = array
+    if array.size and array.dtype.kind == "f" and array.itemsize < 8:
+        for rounded, end in overshot_ends(low, high).get(held_as(array.dtype), {}).items():
+            farthest = (np.fmax if rounded > high else np.fmin).reduce(array, axis=None)
+            if float(farthest) > high or float(farthest) < low:
+                copy_fits(argument, array.size)
+                result = result.astype(np.float64, copy=False)
+                result[result == rounded] = end
+    return result
+
+
+def _in_numpy_type(array: Array) -> Array:
+    """An array of another package's dtype, such as ml_dtypes' bfloat16 or int4, in a type that holds it exactly."""
+    for dtype in np.dtype(np.int8), _float32_from(array.dtype.name):
+        if np.can_cast(array.dtype, dtype):
+            return array.astype(dtype)
+    return array
+
+
+def is_tensor(value: object) -> bool:
+    return hasattr(type(value), "detach") and hasattr(value, "dtype")
+
+
+def from_tensor(tensor: Foreign) -> Array:
+    """PyTorch keeps from NumPy any tensor that has a gradient, or a type that NumPy lacks."""
+    tensor, name = tensor.detach(), str(tensor.dtype).rpartition(".")[2]
+    return np.asarray(tensor.float()).view(_float32_from(name)) if name in FOREIGN_FLOATS else np.asarray(tensor)
+
+
 def from_numpy(array: Array, argument: str, column: str | None = None) -> Entries:
     """An array, masked or not. `column` is how an error names it, if it is one column of a table."""
     mask = np.ma.getmask(array) if is_instance(array, "numpy.ma", "MaskedArray") else np.False_
     array = np.asarray(array)
     if array.size == 0:
         return np.empty(array.shape), "f"
-    if array.dtype.kind not in REAL_KINDS or mask.ndim:
+    if not is_plain(array.dtype) or mask.ndim:
         copy_fits(argument, array.size)
+    if array.dtype.isbuiltin == USER_DEFINED:
+        array = _in_numpy_type(array)
     has_gaps = (mask.ndim or mask) and mask.any()
     if array.dtype.kind == "O":
         return _from_objects(np.where(mask, np.array(None), array) if has_gaps else array, argument, column)
-    if array.dtype.kind not in REAL_KINDS:
+    if not is_plain(array.dtype):
         raise _not_numbers(array, argument, column)
     if not has_gaps:
         return array, array.dtype.kind
@@ -120,10 +200,7 @@ def from_arrow(array: Foreign, argument: str, column: str | None = None) -> Entr
     types = arrow.types
     if array.null_count or not types.is_primitive(array.type):
         copy_fits(argument, len(array))
-    if types.is_run_end_encoded(array.type):
-        array = importlib.import_module("pyarrow.compute").run_end_decode(array)
-    if types.is_dictionary(array.type):  # Arrow's own conversion of a chunked one turns nulls into values
-        array = array.cast(array.type.value_type)
+    array = decoded(array)
     if types.is_nested(array.type):
         raise _nested(array.type, argument, column)
     kind = _whole_kind(types.is_boolean(array.type), types.is_integer(array.type))
@@ -135,6 +212,29 @@ def from_arrow(array: Foreign, argument: str, column: str | None = None) -> Entr
     return converted, kind if kind and read_kind == "f" else read_kind
 
 
+def is_arrow_column(value: object) -> bool:
+    return is_instance(value, "pyarrow", "Array") or is_instance(value, "pyarrow", "ChunkedArray")
+
+
+def decoded(values: Foreign) -> Foreign:
+    """An Arrow column without its runs or dictionary; anything else as it is.
+
+    Call it before NumPy sees a column: Arrow's own conversion of a chunked dictionary turns nulls into values.
+    """
+    if not is_arrow_column(values):
+        return values
+    arrow = sys.modules["pyarrow"]
+    if arrow.types.is_run_end_encoded(values.type):
+        values = importlib.import_module("pyarrow.compute").run_end_decode(values)
+    if arrow.types.is_dictionary(values.type):
+        plain = values.type.value_type
+        if str(plain) == "string_view":  # as from polars. Arrow cannot pick from these.
+            plain = arrow.large_string()
+            values = values.cast(arrow.dictionary(values.type.index_type, plain))
+        values = values.cast(plain)
+    return values
+
+
 def _whole_kind(boolean: bool, integer: bool) -> str | None:
     """The kind of a column of bools or integers, which must be remembered if gaps turn it into floats."""
     if boolean:
@@ -144,7 +244,8 @@ def _whole_kind(boolean: bool, integer: bool) -> str | None:
 
 def _with_gaps(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The narrowest float that the kernels read quickly and that holds this type's values."""
-    return np.promote_types(dtype, np.float32)
+    name = held_as(dtype)
+    return _float32_from(name) if name in NARROW_FLOATS else np.promote_types(dtype, np.float32)
 
 
 def _from_objects(array: Array, argument: str, column: str | None) -> Entries:
@@ -167,26 +268,38 @@ def _from_objects(array: Array, argument: str, column: str | None) -> Entries:
     return objects.astype(dtype) if np.abs(floats).max() < INT64_LIMIT else floats, dtype.kind
 
 
-def _first_culprit(entries: Iterable[object]) -> tuple[int, bool]:
-    """The entry to blame, and whether it merely spells a number.
+def _conversion(entry: object) -> str | None:
+    """How to convert text that spells a number or a bool. None for any other entry."""
+    if not isinstance(entry, str | bytes):
+        return None
+    text = (entry.decode(errors="replace") if isinstance(entry, bytes) else entry).strip().lower()
+    if text in ("true", "false"):
+        return 'convert it to bools, as with column.str.lower().map({"true": True, "false": False}) in pandas'
+    try:
+        float(text.removesuffix("%"))
+    except ValueError:
+        return None
+    if text.endswith("%"):
+        return 'convert it to numbers, as with column.str.rstrip("%").astype(float) / 100 in pandas'
+    return "convert it to numbers"
+
+
+def _first_culprit(entries: Iterable[object]) -> int:
+    """The place of the entry to blame.
 
     One stray "-" makes a CSV reader keep a whole column as text, so text that spells a number is blamed last.
     """
     first_spelled = None
     for k, entry in enumerate(entries):
-        if isinstance(entry, str | bytes):
-            try:
-                float(entry)
-            except ValueError:
-                return k, False
+        if _conversion(entry):
             first_spelled = k if first_spelled is None else first_spelled
         elif real_number(entry) is None:
-            return k, False
-    return first_spelled or 0, True
+            return k
+    return first_spelled or 0
 
 
 def _not_numbers(array: Array, argument: str, column: str | None) -> TypeError:
-    at, spelled = _first_culprit(array.flat)
+    at = _first_culprit(array.flat)
     entry = array.flat[at]
     shown = f"{entry.item() if isinstance(entry, np.str_ | np.bytes_) else entry!r:.40}"
     if array.ndim == 0:
@@ -194,8 +307,9 @@ def _not_numbers(array: Array, argument: str, column: str | None) -> TypeError:
     row, j = divmod(at, array.size // len(array))
     if column is None and array.ndim == 2:
         column = f"column {j}"
-    cure = "it is text, so convert it to numbers" if spelled else "correct it, or drop that column"
-    if column and not spelled and isinstance(entry, str):
+    conversion = _conversion(entry)
+    cure = f"it is text, so {conversion}" if conversion else "correct it, or drop that column"
+    if column and not conversion and isinstance(entry, str):
         cure += IF_LONG
     place = f"row {row}, {column}" if column else f"row {row}"
     return at_row(TypeError(f"{argument} must hold real numbers or bools, but has {shown} at {place}; {cure}"), row)

@@ -1,23 +1,29 @@
 """A table of numbers as the kernels read it: its parts, and the error for a bad entry."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._kernels.runtime import Source
+from . import checks
 from .containers import SMALL as SMALL
 from .containers import column_starts_fit, read
-from .entries import IF_LONG, at_row
+from .entries import IF_LONG, at_row, overshot_ends, with_exact_ends
 from .sizes import copy_fits
-from .types import Array, Bools, Floats, Foreign, Indices, Names, TableLike
+from .types import Array, Bools, Floats, Foreign, Indices, Names, Support, TableLike
 
 if TYPE_CHECKING:
     from .dask_table import Column
 
 MAX_ROWS = 2**40  # or columns
+
+# What readers of files call an index that was saved without a name, and other names that a default index may get.
+BLANK_HEADINGS = frozenset({"", "Unnamed: 0", "Unnamed: 0.1", "__index_level_0__"})
+INDEX_HEADINGS = BLANK_HEADINGS | {"index", "level_0", "column0"}
 
 # Dropping timeouts biases a mean or a quantile, so the advice to omit gaps comes with its condition.
 FILL_OR_OMIT = 'fill it in; or, if being missing does not depend on the value, drop it or pass nan_policy="omit"'
@@ -68,6 +74,22 @@ class Table:
         """Some rows, without the names. A slice of dense data is a view."""
         data = [column[rows] for column in self.data] if isinstance(self.data, list) else self.data[rows]
         return Table(self.argument, data, (len(range(self.shape[0])[rows]), self.shape[1]), self.kinds)
+
+    def fitted_to(self, support: Support) -> "Table":
+        """The table, with an entry that is an end of `support` as its own type rounds it read as that end.
+
+        Values clipped to 0.3 in float32 are 0.30000001. Call this on a user's table before its entries are checked.
+        """
+        low, high = checks.any_support(support)
+        if not overshot_ends(low, high):
+            return self
+        if isinstance(self.data, list):
+            return replace(self, data=[with_exact_ends(column, low, high, self.argument) for column in self.data])
+        if not self.sparse:
+            return replace(self, data=with_exact_ends(self.data, low, high, self.argument))
+        matrix = copy.copy(self.data)  # which shares the indices
+        matrix.data = with_exact_ends(matrix.data, low, high, self.argument)
+        return replace(self, data=matrix)
 
     def dense(self) -> Floats:
         """The table as float64; possibly the caller's own memory."""
@@ -134,25 +156,35 @@ class Table:
         *,
         gaps: bool = False,
         binary: bool = False,
+        infinite: bool = False,
         gap_cure: str = "drop or fill it",
     ) -> ValueError:
-        """The error for the first bad entry, once a kernel has found that there is one."""
+        """The error for the first bad entry, once a kernel has found that there is one.
+
+        `gaps` and `infinite` say that NaN, and infinity within the support, are not to blame.
+        """
 
         def is_bad(x: Floats) -> Bools:
-            good = (x == 0) | (x == 1) if binary else np.isfinite(x) & (x >= low) & (x <= high)
+            good = (x == 0) | (x == 1) if binary else (np.isfinite(x) | infinite) & (x >= low) & (x <= high)
             return ~(good | np.isnan(x)) if gaps else ~good
 
         row, column, value = self._first(is_bad, zero_is_bad=not low <= 0 <= high)
-        return at_row(self._error(row, column, value, (low, high), binary, gap_cure), row)
+        return at_row(self._error(row, column, value, (low, high), binary, infinite, gap_cure), row)
 
     def _error(
-        self, row: int, column: int, value: float, support: tuple[float, float], binary: bool, gap_cure: str
+        self,
+        row: int,
+        column: int,
+        value: float,
+        support: tuple[float, float],
+        binary: bool,
+        infinite: bool,
+        gap_cure: str,
     ) -> ValueError:
-        low, high = support
         place = f"row {row}" if self.flat else f"row {row}, {self.label(column)}"
         if math.isnan(value):
             return ValueError(f"{self.argument} has a NaN or missing entry at {place}; {gap_cure}")
-        if math.isinf(value):
+        if math.isinf(value) and not infinite:
             return ValueError(f"{self.argument} has an infinite entry ({value}) at {place}; drop or replace it")
         # Named whole numbers beside other columns may be the labels of a long frame.
         if_long = IF_LONG if self.names and self.shape[1] > 1 and self.kind(column) in "iu" else ""
@@ -161,8 +193,9 @@ class Table:
                 f'{self.argument} has {value!r} at {place}, but support="binary" allows only 0 and 1; '
                 f"pass support=(low, high) instead{if_long}"
             )
+        ends = ", ".join(repr(float(end)).removesuffix(".0") for end in support)  # rounded, they might hold the value
         return ValueError(
-            f"{self.argument} has {value!r} at {place}, outside the support ({low:g}, {high:g}); "
+            f"{self.argument} has {value!r} at {place}, outside the support ({ends}); "
             f"pass the population's known range as support=(low, high){if_long}"
         )
 
@@ -199,4 +232,21 @@ def as_table(values: TableLike | Table, argument: str = "values") -> Table:
     if max(shape) > MAX_ROWS:
         raise ValueError(f"{argument} has shape {shape}; the limit is 2**40 rows or columns")
     data = contents.data[:, None] if flat and isinstance(contents.data, np.ndarray) else contents.data
-    return Table(argument, data, shape, contents.kinds, contents.names, flat)
+    table = Table(argument, data, shape, contents.kinds, contents.names, flat)
+    if table.names is not None and shape[1] > 1 and not INDEX_HEADINGS.isdisjoint(table.names):
+        _refuse_saved_index(table, table.names)
+    return table
+
+
+def _refuse_saved_index(table: Table, names: Names) -> None:
+    """Row numbers would be taken for a model's scores. Those of a filtered or shuffled frame are merely distinct."""
+    for j, name in enumerate(names):
+        if name in INDEX_HEADINGS and table.kind(j) in "iu":
+            column = table.native_column(j)
+            if np.array_equal(column, np.arange(len(column))) or (
+                name in BLANK_HEADINGS and len(np.unique(column)) == len(column)
+            ):
+                raise ValueError(
+                    f"{table.label(j)} of {table.argument} numbers the rows, like an index that was saved with them; "
+                    "drop it, or read the file with pd.read_csv(path, index_col=0). If it is data, rename it"
+                )

@@ -34,6 +34,7 @@ def read_rows(
             options = _for_averages(values, values.repeats, options, argument)
     else:
         table = as_any_table(values, argument, options.schedule.executor) if takes_dask else as_table(values, argument)
+    table = table.fitted_to(options.support)
     if isinstance(table, DaskTable):
         for used, option in (
             (groups is not None, "groups="),

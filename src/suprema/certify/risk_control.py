@@ -180,7 +180,7 @@ def control_risk(
             'method="monotone" does not go with nan_policy="omit": a risk whose rows change with the setting, such as '
             'a precision, is not monotone. Use method="fallback"; or, if every column lacks the same rows, drop them'
         )
-    table = as_table(losses, "losses")
+    table = as_table(losses, "losses").fitted_to(support)
     columns = loss_columns(table, options)
     sums = columns.row_sums
     target = checks.number("target", target, sums.low, sums.high, strict=True)

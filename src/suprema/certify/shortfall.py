@@ -67,7 +67,7 @@ def shortfall_interval(
     alpha, sides = checks.level(alpha), checks.n_sides(side)
     share = checks.number("share", share)
     if not 0 < share <= 1:
-        raise ValueError(f"share must be above 0 and at most 1, not {share:g}; for the largest 5%, pass 0.05")
+        raise ValueError(f"share must be above 0 and at most 1, not {share:.16g}; for the largest 5%, pass 0.05")
     checks.choice("tail", tail, ("upper", "lower"))
     gaps = checks.choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
     if math.inf in map(abs, checks.any_support(support)):
@@ -75,7 +75,7 @@ def shortfall_interval(
             f"support must be a finite range, not {support!r}: without one, no sample bounds the mean of a tail. "
             "Pass a range that the values cannot leave, or use quantile_interval, which needs none"
         )
-    table = as_table(x, "x")
+    table = as_table(x, "x").fitted_to(support)
     check_columns_fit(table)
     n, m = table.shape
     low, high, two_valued = declared(table, support)
