@@ -102,3 +102,15 @@ def test_plot(n, survival):
     x, y = sp.plot.band(band, survival=survival, ax=Figure().subplots()).lines[0].get_data()
     assert len(x) <= 2002 and x[-2] == band.points[-1]
     assert (1 - y if survival else y) == pytest.approx(np.searchsorted(band.points, x, "right") / n)
+
+
+@pytest.mark.parametrize("n_finite", [0, 3000])
+def test_values_may_be_infinite(n_finite):
+    from matplotlib.figure import Figure
+
+    x = np.concatenate([np.full(100, -np.inf), np.arange(n_finite), np.full(400, np.inf)])
+    band, capped = sp.cdf_band(x), sp.cdf_band(np.clip(x, -9999, 9999))
+    assert all(band.at(t) == capped.at(t) for t in (-5000, 50, 5000))
+    assert band.quantile(0.99) == (np.inf, np.inf) and band.at(np.inf) == (1, 1)
+    assert np.isfinite(sp.plot.band(band, ax=Figure().subplots()).lines[0].get_xydata()).all()
+    assert "inf" in repr(band)

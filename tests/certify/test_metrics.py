@@ -47,7 +47,7 @@ def test_known_answers():
 @pytest.mark.parametrize("metric", PEERS)
 @pytest.mark.parametrize("share", [0.2, 0.7])
 def test_estimates_are_scikit_learns_and_models_share_alpha(metric, share):
-    labels = pd.Series(RNG.random(300) < share)
+    labels = pd.Series(RNG.random(300) < share).rename_axis("id")
     scores = pd.DataFrame({k: (RNG.normal(size=300) + k * labels).round() for k in (-9, 0, 1, 3)})
     scores = scores if metric == "auc" else scores > 0
     together = sp.metric_interval(labels.sample(frac=1, random_state=0), scores, metric)
@@ -128,3 +128,11 @@ def test_an_undefined_metric_gets_the_trivial_interval(labels, metric):
     result = sp.metric_interval(labels, [0, 0], metric)
     assert_array_equal(limits(result), [np.nan, 0, 1])
     assert "there is no estimate" in repr(result)
+
+
+def test_infinite_scores_are_ranked_like_any_others():
+    labels, scores = np.arange(60) % 2, np.random.default_rng(0).integers(-3, 4, 60)
+    infinite = np.where(abs(scores) == 3, np.copysign(np.inf, scores), scores)
+    assert_array_equal(*(limits(sp.metric_interval(labels, each, "auc")) for each in (infinite, scores)))
+    with pytest.raises(ValueError, match="missing entry at row 1"):
+        sp.metric_interval([0, 1], [-np.inf, np.nan], "auc")

@@ -102,7 +102,8 @@ def test_result():
     [
         *(([1], {"q": q}, "q") for q in (0, 1, 95, np.nan, [], [0.5, 1], [[0.5]])),
         ([1, np.nan], {}, "missing entry at row 1"),
-        ([np.nan, np.inf], {"nan_policy": "omit"}, "infinite entry"),
+        ([np.inf, np.nan], {}, "missing entry at row 1"),
+        ([np.nan, -np.inf], {"nan_policy": "omit", "support": (0, np.inf)}, "-inf at row 1, outside the support"),
         ([1, -2], {"support": (0, np.inf)}, "outside the support"),
         ([0, 0.5], {"support": "binary"}, "only 0 and 1"),
         (np.pad([[np.nan]], ((9000, 0), (40, 9))), {"workers": 3}, "row 9000, column 40"),
@@ -111,3 +112,13 @@ def test_result():
 def test_bad_input(x, options, message):
     with pytest.raises(ValueError, match=message):
         sp.quantile_interval(x, **{"q": 0.5} | options)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_timeout_may_be_infinite(sign):
+    finite = sign * np.minimum(np.arange(1000.0), 900)
+    shares = [0.03, 0.1, 0.5, 0.9, 0.97]
+    found = sp.quantile_interval(np.where(abs(finite) == 900, sign * np.inf, finite), shares)
+    expected = np.array(limits(sp.quantile_interval(finite, shares)))
+    assert_array_equal(limits(found), np.where(abs(expected) == 900, sign * np.inf, expected))
+    assert "inf" in repr(found) and "Too few rows" not in repr(found)

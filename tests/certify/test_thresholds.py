@@ -116,7 +116,10 @@ def test_text_labels_are_matched_by_index_and_the_scores_are_untouched(rng):
     before, text = scores.copy(), pd.Series(np.where(labels, "spam", "ham")).sample(frac=1, random_state=0)
     expected = sp.choose_threshold(labels, scores, "precision", 0.8).threshold
     assert expected is not None
-    assert sp.choose_threshold(text, pd.Series(scores), "precision", 0.8, positive="spam").threshold == expected
+    assert (
+        sp.choose_threshold(text, pd.Series(scores).rename_axis("id"), "precision", 0.8, positive="spam").threshold
+        == expected
+    )
     np.testing.assert_array_equal(scores, before)
 
 
@@ -148,3 +151,22 @@ def test_plot_marks_the_threshold_chosen(rng, metric, n):
     ax = sp.plot.precision_recall(result, ax=Figure().subplots())
     stars = [line.get_xydata().tolist() for line in ax.lines if line.get_marker() == "*"]
     assert stars == ([[[result.recall, result.precision]]] if n > 5 else [])
+
+
+@pytest.mark.parametrize("n_lowest", [3, 50])
+def test_a_recall_counts_the_positives_that_score_minus_infinity(n_lowest):
+    scores = np.append(np.full(n_lowest, -np.inf), np.arange(200.0))
+    rule = sp.choose_threshold(np.ones(len(scores)), scores, "recall", 0.9)
+    twin = sp.choose_threshold(np.ones(len(scores)), np.maximum(scores, -9), "recall", 0.9)
+    assert (rule.predict(scores) == twin.predict(np.maximum(scores, -9))).all()
+    assert rule.recall == rule.predict(scores).mean() > 0.9
+    assert rule.curve.n_accepted.tolist() == twin.curve.n_accepted.tolist()
+    assert rule.curve.certified.tolist() == twin.curve.certified.tolist()
+    assert ("or equal" in repr(rule)) == (n_lowest == 50)
+
+
+def test_a_precision_may_reject_only_minus_infinity():
+    scores = np.repeat([-np.inf, -1, np.inf], 100)
+    rule = sp.choose_threshold(scores > -np.inf, scores, "precision", 0.8)
+    assert rule.predict([-np.inf, -1, np.inf]).tolist() == [False, True, True]
+    assert "every row" not in repr(rule)

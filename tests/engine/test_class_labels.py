@@ -1,7 +1,10 @@
+import io
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -93,3 +96,57 @@ def test_bad_input(read, labels, scores, positive, message):
 def test_predictions_must_be_classes(labels, scores, positive):
     with pytest.raises(ValueError, match="scores > threshold"):
         read_predictions(labels, scores, positive)
+
+
+def through_parquet(labels):
+    file = io.BytesIO()
+    pd.DataFrame({"y": pd.Categorical(labels)}).to_parquet(file)
+    return pyarrow.parquet.read_table(pa.BufferReader(file.getvalue()))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        through_parquet,
+        lambda v: through_parquet(v)["y"],
+        lambda v: through_parquet(v).to_batches()[0],
+        lambda v: through_parquet(v).to_pandas(types_mapper=pd.ArrowDtype),
+        lambda v: through_parquet(v).to_pandas(types_mapper=pd.ArrowDtype)["y"],
+        lambda v: pa.chunked_array([pa.array(v).dictionary_encode("encode")]),
+        lambda v: pa.table({"y": pl.Series(v, dtype=pl.Categorical).to_arrow(compat_level=pl.CompatLevel.newest())}),
+    ],
+)
+def test_a_null_in_dictionary_encoded_text_is_no_class(form):
+    whole, gap = ["y", "n", "n", "y"], ["y", "n", None, "y"]
+    is_positive, predicted = read_predictions(form(whole), form(whole), "y")
+    assert is_positive.tolist() == predicted.native_column(0).tolist() == [True, False, False, True]
+    for labels, scores in (form(gap), whole), (whole, form(gap)):
+        with pytest.raises(ValueError, match="among its text at row 2"):
+            read_predictions(labels, scores, "y")
+
+
+PROBABILITIES = np.column_stack([1 - SCORES, SCORES])
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        PROBABILITIES,
+        PROBABILITIES.astype(np.float16),
+        PROBABILITIES.round(),
+        pd.DataFrame(PROBABILITIES, columns=["ham", "spam"], dtype=np.float32),
+        np.log(PROBABILITIES),
+        np.column_stack([PROBABILITIES / 2, np.full(5, 0.5)]),
+    ],
+)
+@pytest.mark.parametrize("read", [read_scores, read_predictions])
+def test_all_the_probabilities_of_one_model_are_not_several_models(read, scores):
+    with pytest.raises(ValueError, match=r"predict_proba.*\[:, 1\]"):
+        read(TRUTH, scores, None)
+
+
+def test_models_may_add_up_to_one_by_chance():
+    nearly = np.tile(PROBABILITIES, (10, 1))
+    nearly[-1, 0] += 0.001
+    for scores in nearly, np.tile([0.0, 1.0], (50, 1)):
+        assert read_scores(np.tile(TRUTH, 10), scores, None)[1].shape == (50, 2)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from .display import shortened
-from .entries import real_number
+from .entries import decoded, held_as, real_number
 from .labels import SHOWN_LABELS, index_of, is_dict, is_instance, positions
 from .moments import check_column_copy_fits, check_columns_fit
 from .sizes import copy_fits, result_fits
@@ -16,6 +16,10 @@ from .types import Array, Bools, ColumnLike, Foreign, TableLike
 
 Class: TypeAlias = str | float  # a bool or an integer counts as a float
 LabelsLike: TypeAlias = ColumnLike | Sequence[str]
+
+# How far from 1 a row of probabilities may sum: in 32 bits or more, and in fewer.
+SUM_ERROR, COARSE_SUM_ERROR = 1e-6, 1e-2
+FIRST_ROWS = 16  # enough to see at once that most tables are not a classifier's probabilities
 
 
 @dataclass
@@ -28,11 +32,12 @@ class Labels:
 
 
 def read_scores(labels: LabelsLike, scores: TableLike | LabelsLike, positive: Class | None) -> tuple[Bools, Table]:
-    """Which rows are positive, in the order of the rows of `scores`; and the scores, checked to be finite."""
+    """Which rows are positive, in the order of the rows of `scores`; and the scores, which may be infinite."""
     is_positive = _read_labels(labels, positive).is_positive
     table = _sized_table(scores, "scores")
     is_positive = _in_order_of(scores, table.shape[0], labels, is_positive)
-    _check_finite(table)
+    _check_entries(table, infinite=True)
+    _refuse_class_probabilities(table)
     return is_positive, table
 
 
@@ -41,7 +46,8 @@ def read_predictions(labels: LabelsLike, scores: TableLike | LabelsLike, positiv
     truth = _read_labels(labels, positive)
     table = _sized_table(_without_text(scores, truth) if isinstance(truth.positive, str) else scores, "scores")
     is_positive = _in_order_of(scores, table.shape[0], labels, truth.is_positive)
-    _check_finite(table)
+    _check_entries(table, infinite=False)
+    _refuse_class_probabilities(table)
     result_fits("the predictions in scores", table.shape[0] * table.shape[1], "use fewer columns")
     predicted = np.empty(table.shape, np.bool_, order="F")
     for j in range(table.shape[1]):
@@ -49,10 +55,10 @@ def read_predictions(labels: LabelsLike, scores: TableLike | LabelsLike, positiv
     return is_positive, Table("scores", predicted, table.shape, "b", table.names, table.flat)
 
 
-def finite_scores(scores: TableLike) -> Table:
+def unlabelled_scores(scores: TableLike) -> Table:
     """Scores that come without labels, checked as in `read_scores`."""
     table = _sized_table(scores, "scores")
-    _check_finite(table)
+    _check_entries(table, infinite=True)
     return table
 
 
@@ -63,16 +69,37 @@ def _sized_table(values: Foreign, argument: str) -> Table:
     return table
 
 
-def _check_finite(table: Table) -> None:
+def _check_entries(table: Table, *, infinite: bool) -> None:
     for _, slab in table.slabs():
-        if not np.isfinite(slab.dense()).all():
-            raise table.bad_entry()
+        if np.isnan(slab.dense()).any() if infinite else not np.isfinite(slab.dense()).all():
+            raise table.bad_entry(infinite=infinite)
+
+
+def _refuse_class_probabilities(table: Table) -> None:
+    """All the columns of one model's `predict_proba`, or `predict_log_proba`, would be taken for as many models."""
+    if table.shape[1] == 1 or table.kinds != "f":
+        return
+    first_column = table.only(0).native_column(0)
+    tolerance = SUM_ERROR if held_as(first_column.dtype) in ("float32", "float64") else COARSE_SUM_ERROR
+
+    def add_up_to_one(rows: Table, logs: bool) -> bool:
+        with np.errstate(over="ignore", invalid="ignore"):
+            bands = (np.exp(band) if logs else band for _, band in rows.bands())
+            return all(band.min() >= 0 and np.abs(band.sum(axis=1) - 1).max() <= tolerance for band in bands)
+
+    for logs in False, True:
+        found = add_up_to_one(table.rows(slice(FIRST_ROWS)), logs) and add_up_to_one(table, logs)
+        if found and first_column.min() < first_column.max():  # constant models may add up to 1 by chance
+            raise ValueError(
+                "scores needs a column for each model, but each of its rows holds probabilities that add up to 1; "
+                "from predict_proba, pass the positive class's column, such as [:, 1]"
+            )
 
 
 def _in_order_of(scores: TableLike | LabelsLike, n_rows: int, labels: LabelsLike, is_positive: Bools) -> Bools:
     given, wanted = index_of(labels), index_of(scores)
     if given is not None and wanted is not None and not given.equals(wanted):
-        order = positions(given.tolist(), wanted.tolist(), "the indexes of labels and scores")
+        order = positions(given, wanted, "the indexes of labels and scores")
         is_positive = is_positive if order is None else is_positive[order]
     if len(is_positive) != n_rows:
         raise ValueError(
@@ -109,7 +136,7 @@ def _label_column(labels: LabelsLike) -> Array:
         return text.ravel()
     table = _sized_table(labels, "labels")
     _check_one_column(table.shape[1])
-    _check_finite(table)
+    _check_entries(table, infinite=False)
     return table.native_column(0)
 
 
@@ -145,9 +172,11 @@ def _text(values: Foreign, argument: str) -> Array | None:
     """`values` as an array of strings. None if it holds no text, which leaves it to the reader of numbers."""
     if isinstance(values, list | tuple):
         array = np.fromiter(values, object, len(values))  # `asarray` would spell a NaN as "nan"
+    elif _is_arrow_table(values) and values.num_columns == 1:
+        return _text(values.column(0), argument)
     elif hasattr(values, "__array__") and not _declared_numeric(values):
         copy_fits(argument, int(np.prod(getattr(values, "shape", ()), dtype=float)))
-        array = np.asarray(values)
+        array = np.asarray(decoded(values))
     else:
         return None
     if array.dtype.kind not in "OUT" or array.ndim not in (1, 2) or array.size == 0:
@@ -165,6 +194,10 @@ def _text(values: Foreign, argument: str) -> Array | None:
     return array
 
 
+def _is_arrow_table(values: object) -> bool:
+    return is_instance(values, "pyarrow", "Table") or is_instance(values, "pyarrow", "RecordBatch")
+
+
 def _declared_numeric(values: Foreign) -> bool:
     """Whether the type alone shows that there is no text, so that nothing need be converted to find out."""
     dtype = getattr(values, "dtype", None)
@@ -179,7 +212,7 @@ def _without_text(scores: Foreign, truth: Labels) -> Foreign:
         return scores.apply(_without_text, args=(truth,))
     if is_instance(scores, "polars", "DataFrame"):
         return _without_text(scores.to_dict(), truth)
-    if is_instance(scores, "pyarrow", "Table"):
+    if _is_arrow_table(scores):
         return _without_text(dict(zip(scores.column_names, scores.columns, strict=True)), truth)
     text = _text(scores, "scores")
     if text is None:

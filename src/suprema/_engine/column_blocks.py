@@ -86,7 +86,10 @@ def _sortable(dtype: "np.dtype[np.generic]") -> "np.dtype[np.generic]":
 
 
 def count_entries(block: Array, table: Table, low: float, high: float, *, gaps: bool, binary: bool) -> Integers:
-    """How many entries each row of a block of `table` has. Raises the table's error if one is bad."""
+    """How many entries each row of a block of `table` has. Raises the table's error if one is bad.
+
+    An entry may be infinite if that end of the support is.
+    """
     counts: Integers = np.full(len(block), block.shape[1], np.int64)
     entries, least = block, block.min().item()
     if gaps and least != least:
@@ -95,8 +98,7 @@ def count_entries(block: Array, table: Table, low: float, high: float, *, gaps: 
         if not entries.size:
             return counts
         least = entries.min().item()
-    most = entries.max().item()
-    good = math.isfinite(least) and math.isfinite(most) and low <= least and most <= high
+    good = low <= least and entries.max().item() <= high  # NaN fails too
     if not good or (binary and not ((entries == 0) | (entries == 1)).all()):
-        raise table.bad_entry(low, high, gaps=gaps, binary=binary, gap_cure=FILL_OR_OMIT)
+        raise table.bad_entry(low, high, gaps=gaps, binary=binary, infinite=True, gap_cure=FILL_OR_OMIT)
     return counts

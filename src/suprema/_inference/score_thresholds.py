@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._engine.entries import FOREIGN_FLOATS, NARROW_FLOATS, held_as, rounded_to
 from .._engine.types import Array, Bools, Floats, Indices
 from .fallback import fallback
 from .pvalues import binomial_tail
@@ -89,12 +90,54 @@ def for_recall(is_positive: Bools, scores: Array, target: float, alpha: float) -
     least_accepted = np.unique(positives[np.append(places, rank - 1) if rank else places])
     thresholds = _just_below(least_accepted)
     accepted, hits = _count(everyone, least_accepted, inclusive=True), _count(positives, least_accepted, inclusive=True)
-    if rank:
-        chosen = int(np.searchsorted(least_accepted, positives[rank - 1]))
-    else:
-        thresholds, accepted, hits = [-math.inf, *thresholds], np.append(len(scores), accepted), np.append(n, hits)
-        chosen = 0
+    chosen = int(np.searchsorted(least_accepted, positives[rank - 1])) if rank else -1
+    # Minus infinity stands for the one rule that accepts every row, even a score of minus infinity.
+    n_infinite = thresholds.count(-math.inf)
+    if n_infinite or not rank:
+        thresholds, chosen = [-math.inf, *thresholds[n_infinite:]], max(0, chosen + 1 - n_infinite)
+        accepted, hits = np.append(len(scores), accepted[n_infinite:]), np.append(n, hits[n_infinite:])
     return Candidates(thresholds, accepted, hits, np.arange(len(thresholds)) <= chosen, chosen)
+
+
+def above(scores: Array, threshold: float, chosen_on: str, *, metric: str) -> Bools:
+    """`scores > threshold`, as it would be in the type that the threshold was `chosen_on`. Refuses if it cannot know.
+
+    Rounding keeps order. So of scores in a narrower type, only one equal to the rounded threshold is in doubt.
+    """
+    if metric == "recall" and threshold == -math.inf:
+        return np.ones(len(scores), np.bool_)
+    held, floating = held_as(scores.dtype), scores.dtype.kind == "f"
+    if floating:  # or NumPy would round the threshold to a narrower dtype
+        scores = scores.astype(np.longdouble if isinstance(threshold, np.longdouble) else np.float64, copy=False)
+    if held == chosen_on:
+        return scores > threshold
+    accepted = rounded_to(chosen_on, scores) > threshold
+    if not floating or (held == "float32" and chosen_on in NARROW_FLOATS):  # these have lost nothing
+        return accepted
+    least_accepted = _next_above(threshold, chosen_on)
+    border = float(rounded_to(held, float(threshold)))
+    at_border = scores == border
+    if border != float(rounded_to(held, float(least_accepted))):  # only rejected scores round to it
+        accepted[at_border] = False
+        return accepted
+    # A recall's threshold is just below a score. If this type holds that score, accepting it can only raise the recall.
+    if at_border.any() and not (metric == "recall" and border == least_accepted):
+        raise ValueError(
+            f"scores has {border!r} at row {np.argmax(at_border)}, which in {held} may stand for a score on either "
+            f"side of the threshold {threshold!r}, chosen on {chosen_on}; pass scores that were never rounded to "
+            f"{held}, or call choose_threshold on {held} scores"
+        )
+    return accepted
+
+
+def _next_above(threshold: float, dtype: str) -> float:
+    """The least score above `threshold`. Floats that NumPy lacks were read as float32."""
+    if isinstance(threshold, int):
+        return threshold + 1
+    stored = np.float32 if dtype in FOREIGN_FLOATS else dtype
+    with np.errstate(over="ignore", under="ignore"):
+        least: float = np.nextafter(np.array(threshold, stored), np.array(np.inf, stored)).item()
+    return least
 
 
 def _sorted_scores(is_positive: Bools, scores: Array) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from .._engine import checks
 from .._engine.containers import read_dense
 from .._engine.display import Printable, Report, frame
 from .._engine.docstrings import with_shared_parameters
+from .._engine.entries import NARROW_FLOATS, held_as, rounded_to
 from .._engine.table import as_table
 from .._engine.types import Array, Floats, Foreign, NanPolicy, Side, Support, TableLike
 from .._engine.underflow import allows_underflow
@@ -39,6 +40,8 @@ class CdfBand(Printable):
         The upper confidence limit on the share below the first point.
     support : (low, high)
         The declared range of the values.
+    dtype : str
+        The name of the type that the sample was held in.
     :fields: guarantee, alpha, side, n_samples, notes
 
     Examples
@@ -59,6 +62,7 @@ class CdfBand(Printable):
     side: str
     n_samples: int
     notes: tuple[str, ...]
+    dtype: str = "float64"
 
     def at(self, t: ArrayLike) -> tuple[Floats, Floats]:
         """Confidence limits on the share of the population at or below `t`.
@@ -66,7 +70,8 @@ class CdfBand(Printable):
         Parameters
         ----------
         t : float or array
-            It may be chosen after seeing the data.
+            It may be chosen after seeing the data. If `t` and a value of the sample differ only by the rounding of a
+            narrower type, as 0.3 does in float32, the limits hold whether or not the two count as equal.
 
         Returns
         -------
@@ -78,11 +83,19 @@ class CdfBand(Printable):
         >>> print("{:.2f} to {:.2f}".format(*sp.cdf_band(range(1, 101)).at(50.5)))
         0.34 to 0.66
         """
-        floats = checks.reals("t", t, finite=False)
-        exact = exact_values(read_dense(t, "t")) if floats.size else floats
-        k = np.searchsorted(self.points, exact, "right") - 1
+        floats, given = checks.reals("t", t, finite=False), read_dense(t, "t")
+        exact, t_dtype = exact_values(given) if floats.size else floats, held_as(given.dtype)
+        lower, upper = self._limits_at(exact, self.points)
+        if self.dtype in NARROW_FLOATS or t_dtype in NARROW_FLOATS:
+            rounded_t = rounded_to(t_dtype, rounded_to(self.dtype, exact))
+            other_lower, other_upper = self._limits_at(rounded_t, rounded_to(t_dtype, self.points))
+            lower, upper = np.minimum(lower, other_lower), np.maximum(upper, other_upper)
+        return lower[()], upper[()]
+
+    def _limits_at(self, t: Array, points: Array) -> tuple[Floats, Floats]:
+        k = np.searchsorted(points, t, "right") - 1
         lower, upper = np.where(k < 0, 0.0, self.lower[k]), np.where(k < 0, self.upper_before, self.upper[k])
-        return np.where(exact >= self.support[1], 1.0, lower)[()], np.where(exact < self.support[0], 0.0, upper)[()]
+        return np.where(t >= self.support[1], 1.0, lower), np.where(t < self.support[0], 0.0, upper)
 
     def quantile(self, q: ArrayLike) -> tuple[Array, Array]:
         """Confidence limits on a quantile of the population.
@@ -143,7 +156,7 @@ def cdf_band(
     Parameters
     ----------
     x : array
-        One column of values.
+        One column of values. An entry may be infinite, as for a timeout.
     :shared: alpha
     side : {"two-sided", "lower", "upper"}
         Which edges of the band you want. One alone is tighter; the other is then 0 or 1.
@@ -160,7 +173,7 @@ def cdf_band(
     Raises
     ------
     ValueError
-        If `x` has several columns or no entries, or an entry is missing, infinite or outside the support.
+        If `x` has several columns or no entries, or an entry is missing or outside the support.
     TypeError
         If `x` does not hold numbers.
 
@@ -181,7 +194,7 @@ def cdf_band(
             "with alpha divided by their number if the bands must hold together"
         )
     check_band_fits(table.shape[0])
-    points, at_most = distinct_values(table, support, gaps)
+    points, at_most = distinct_values(table.fitted_to(support), support, gaps)
     n = int(at_most[-1])
     edge, estimate = band_edge(n, alpha / sides), at_most / n
     # At a level near 1 an edge could pass the estimate.
@@ -190,5 +203,17 @@ def cdf_band(
     if points[-1] == high:
         lower[-1] = 1
     before = 1.0 if side == "lower" else float(1 - edge[n])
-    notes = range_notes(low, high, gaps)
-    return CdfBand(points, estimate, lower, upper, before, (low, high), FINITE_SAMPLE, alpha, side, n, notes)
+    return CdfBand(
+        points=points,
+        estimate=estimate,
+        lower=lower,
+        upper=upper,
+        upper_before=before,
+        support=(low, high),
+        guarantee=FINITE_SAMPLE,
+        alpha=alpha,
+        side=side,
+        n_samples=n,
+        notes=range_notes(low, high, gaps),
+        dtype=held_as(table.native_column(0).dtype),
+    )

@@ -48,9 +48,9 @@ def metric_interval(
     labels : array
         The true class of each row: bools, 0 and 1, -1 and 1, or any two numbers or strings with `positive`.
     scores : array or table
-        A column per model. For "auc", numbers that are higher for the positive class; a tie counts as a half. For
-        the other metrics, predicted classes, as bools or written like the labels. If both `labels` and `scores` have
-        a pandas index, rows are matched by it.
+        A column per model. For "auc", numbers that are higher for the positive class, and may be infinite; a tie counts
+        as a half. For the other metrics, predicted classes, as bools or written like the labels. If both `labels` and
+        `scores` have a pandas index, rows are matched by it.
     metric : {"precision", "recall", "f1", "auc"}
         What to bound.
     positive : str or number, optional
@@ -66,8 +66,8 @@ def metric_interval(
     Raises
     ------
     ValueError
-        If `labels` has more than two values, an entry is missing or infinite, the rows do not match, or a metric
-        that needs predicted classes is given other scores.
+        If `labels` has more than two values, an entry is missing, the rows do not match, `scores` is all the columns of
+        a ``predict_proba``, or a metric that needs predicted classes is given other scores.
     TypeError
         If `scores` holds neither numbers nor the labels' strings.
 

@@ -41,7 +41,7 @@ def quantile_interval(
     Parameters
     ----------
     x : array or table
-        One column of values, or a table with a row per observation.
+        One column of values, or a table with a row per observation. An entry may be infinite, as for a timeout.
     q : float or list of floats
         Which quantiles, each above 0 and below 1: 0.95 is the 95th percentile.
     :shared: alpha, side
@@ -60,7 +60,7 @@ def quantile_interval(
     Raises
     ------
     ValueError
-        If `q` is out of range, or an entry is missing, infinite or outside the support.
+        If `q` is out of range, or an entry is missing or outside the support.
     TypeError
         If `x` does not hold numbers.
 
@@ -84,14 +84,13 @@ def quantile_interval(
     low, high = checks.any_support(support)
     several = hasattr(q, "__len__") and getattr(q, "ndim", 1) != 0 and not isinstance(q, str)
     shares = _checked_shares(q) if several else [checks.number("q", q, 0, 1, strict=True)]
-    table = as_table(x, "x")
+    table = as_table(x, "x").fitted_to(support)
     n, m = table.shape
     checks.result_fits("the quantiles of x", BYTES_PER_QUANTILE * len(shares) * m, "use fewer columns")
     level = alpha / (sides * m * len(shares))
     limits, counts = quantile_limits(table, shares, level, side, support, gaps, Schedule(workers))
     notes = range_notes(low, high, gaps)
-    if (side != "upper" and (limits[1] == -math.inf).any()) or (side != "lower" and (limits[2] == math.inf).any()):
-        notes += (_rows_needed(shares, level, side),)
+    notes += _too_few_rows(int(counts.min()), shares, level, side, (low, high))
     estimate, lower, upper = per_column(limits if several else limits[:, 0])
     quantity, asked = ("quantiles", np.array(shares)) if several else (f"{shares[0]} quantile", shares[0])
     return Estimates(
@@ -121,8 +120,15 @@ def _checked_shares(q: object) -> list[float]:
     return [checks.number("q", each, 0, 1, strict=True) for each in shares.tolist()]
 
 
-def _rows_needed(shares: Sequence[float], level: float, side: str) -> str:
-    """A limit is finite once the chance that every row falls on one side of the quantile is at most the level."""
+def _too_few_rows(
+    n: int, shares: Sequence[float], level: float, side: str, ends: tuple[float, float]
+) -> tuple[str, ...]:
+    """A note, if a limit is infinite for want of rows, and not because entries are.
+
+    A limit is an entry once the chance that every row falls on one side of the quantile is at most the level.
+    """
     for_lower = 0 if side == "upper" else math.log(level) / math.log1p(-min(shares))
     for_upper = 0 if side == "lower" else math.log(level) / math.log(max(shares))
-    return f"Too few rows for a finite limit: it takes about {np.ceil(max(for_lower, for_upper)):,.7g}."
+    if (ends[0] == -math.inf and n < for_lower) or (ends[1] == math.inf and n < for_upper):
+        return (f"Too few rows for a finite limit: it takes about {np.ceil(max(for_lower, for_upper)):,.7g}.",)
+    return ()

@@ -7,14 +7,15 @@ from typing import Literal
 import numpy as np
 
 from .._engine import checks
-from .._engine.class_labels import Class, LabelsLike, finite_scores, read_scores
+from .._engine.class_labels import Class, LabelsLike, read_scores, unlabelled_scores
 from .._engine.display import Printable, Report, frame
 from .._engine.docstrings import with_shared_parameters
+from .._engine.entries import held_as, rounded_to
 from .._engine.table import Table
 from .._engine.types import Array, Bools, ColumnLike, Floats, Foreign, Indices
 from .._engine.underflow import allows_underflow
 from .._inference.notes import FINITE_SAMPLE
-from .._inference.score_thresholds import Candidates, for_precision, for_recall
+from .._inference.score_thresholds import Candidates, above, for_precision, for_recall
 
 ASSUMPTIONS = {
     "precision": "Assumes i.i.d. rows, with the classes as common as they will be in use, and a model chosen without "
@@ -72,6 +73,8 @@ class Threshold(Printable):
         The least acceptable value of `metric`.
     curve : ThresholdCurve
         The same for the other thresholds.
+    dtype : str or None
+        The name of the type of the scores that it was chosen on. None in a result stored by release 0.2.0.
     :fields: guarantee, alpha, n_samples, notes
 
     Examples
@@ -91,6 +94,7 @@ class Threshold(Printable):
     alpha: float
     n_samples: int
     notes: tuple[str, ...]
+    dtype: str | None = None
 
     def predict(self, scores: ColumnLike) -> Bools:
         """Apply the certified rule to new scores.
@@ -98,27 +102,29 @@ class Threshold(Printable):
         Parameters
         ----------
         scores : array
-            Scores from the same model.
+            Scores from the same model. Those with more digits than `dtype` are rounded to it first.
 
         Returns
         -------
         ndarray
-            True for each score that is strictly above the threshold.
+            True for each score that is strictly above the threshold. For a recall, minus infinity accepts every score.
 
         Raises
         ------
         ValueError
-            If no threshold was certified, or a score is missing or infinite.
+            If no threshold was certified, or a score is missing. Also if the scores have fewer digits than `dtype`, and
+            rounding has hidden on which side of the threshold one of them lies.
         """
         if self.threshold is None:
             raise ValueError(
                 f"no threshold was certified for a {self.metric} of {self.target!r}, so there is no rule to apply; "
                 "check that threshold is not None first"
             )
-        column = _only_column(finite_scores(scores))
-        if column.dtype.kind == "f":  # or NumPy would round the threshold to a narrower dtype
-            column = column.astype(np.promote_types(column.dtype, np.float64), copy=False)
-        return column > self.threshold
+        column, chosen_on = _only_column(unlabelled_scores(scores)), self.dtype
+        if chosen_on is None:  # a threshold is always a number of the type that it was chosen on
+            held = held_as(column.dtype)
+            chosen_on = held if rounded_to(held, self.threshold) == self.threshold else "float64"
+        return above(column, self.threshold, chosen_on, metric=self.metric)
 
     def to_frame(self) -> Foreign:
         """`curve` as a pandas frame, with a row per threshold."""
@@ -133,7 +139,8 @@ class Threshold(Printable):
         if self.threshold is None:
             return Report(title, [["threshold", "None"]], notes=self.notes)
         # In full, as text: a rounded threshold is another rule.
-        row = [f"score > {self.threshold}", self.precision, self.recall]
+        accepts_all = self.metric == "recall" and self.threshold == -math.inf
+        row = [f"score > {self.threshold}{' or equal' if accepts_all else ''}", self.precision, self.recall]
         return Report(title, [row], ["rule", "sample precision", "sample recall"], self.notes)
 
 
@@ -159,8 +166,9 @@ def choose_threshold(
     labels : array
         The true class of each row: bools, 0 and 1, -1 and 1, or any two numbers or strings with `positive`.
     scores : array
-        One model's score for each row, higher for the positive class. Any scale will do, but probabilities can
-        certify a little more. If both `labels` and `scores` have a pandas index, rows are matched by it.
+        One model's score for each row, higher for the positive class. Any scale will do, infinities included,
+        but probabilities can certify a little more. If both `labels` and `scores` have a pandas index, rows are matched
+        by it.
     metric : {"precision", "recall"}
         What to guarantee. For a precision you get the lowest threshold certified, which has the most recall. For a
         recall you get the highest, which accepts the fewest negatives.
@@ -179,7 +187,7 @@ def choose_threshold(
     Raises
     ------
     ValueError
-        If `labels` has more than two values, an entry is missing or infinite, the rows do not match, `scores` has
+        If `labels` has more than two values, an entry is missing, the rows do not match, `scores` has
         several columns, or `target` is out of range.
     TypeError
         If `scores` does not hold numbers.
@@ -199,7 +207,8 @@ def choose_threshold(
     is_positive, table = read_scores(labels, scores, positive)
     n, n_positive = len(is_positive), int(np.count_nonzero(is_positive))
     search = for_precision if metric == "precision" else for_recall
-    candidates = search(is_positive, _only_column(table), target, alpha)
+    column = _only_column(table)
+    candidates = search(is_positive, column, target, alpha)
     curve, chosen = _curve(candidates, n_positive), candidates.chosen
     if chosen is None:
         threshold, precision, recall = None, math.nan, math.nan
@@ -208,9 +217,21 @@ def choose_threshold(
         threshold = curve.thresholds[chosen]
         precision, recall = float(curve.precision[chosen]), float(curve.recall[chosen])
         notes = [STRICT, ASSUMPTIONS[metric]]
-    if threshold == -math.inf:
-        notes.append(f"With {n_positive:,} positive rows, only the rule that accepts every row could be certified.")
-    return Threshold(threshold, precision, recall, metric, target, curve, FINITE_SAMPLE, alpha, n, tuple(notes))
+    if metric == "recall" and threshold == -math.inf:
+        notes[0] = f"With these {n_positive:,} positive rows, only the rule that accepts every row could be certified."
+    return Threshold(
+        threshold=threshold,
+        precision=precision,
+        recall=recall,
+        metric=metric,
+        target=target,
+        curve=curve,
+        guarantee=FINITE_SAMPLE,
+        alpha=alpha,
+        n_samples=n,
+        notes=tuple(notes),
+        dtype=held_as(column.dtype),
+    )
 
 
 def _only_column(scores: Table) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._engine import checks
 from .._engine.docstrings import with_shared_parameters
-from .._engine.types import Indices
+from .._engine.types import Floats, Indices
 from ..certify import CdfBand
 from .axes import MOST_POINTS, axes_or_new, check_kind, confidence, with_legend
 
@@ -46,9 +46,12 @@ def band(result: CdfBand, *, survival: bool = False, ax: "Axes | None" = None) -
     """
     check_kind(result, CdfBand)
     survival, ax = checks.flag("survival", survival), axes_or_new(ax)
-    kept, points = _thinned(result), result.points.astype(np.float64)
-    overhang = OVERHANG * (points[-1] - points[0] or abs(points[0]) or 1)
-    start, stop = max(points[0] - overhang, result.support[0]), min(points[-1] + overhang, result.support[1])
+    points = result.points.astype(np.float64)
+    finite = points[np.isfinite(points)] if np.isfinite(points).any() else np.clip([0.0], *result.support)
+    overhang = OVERHANG * (finite[-1] - finite[0] or abs(finite[0]) or 1)
+    start, stop = max(finite[0] - overhang, result.support[0]), min(finite[-1] + overhang, result.support[1])
+    points = np.clip(points, start, stop)  # an infinite value makes its step at the edge
+    kept = _thinned(result, points)
     x = np.concatenate([[start], points[kept], [stop]])
     # A step that stands for several points shows their widest limits.
     uppers = np.maximum.reduceat(result.upper, kept)
@@ -65,12 +68,11 @@ def band(result: CdfBand, *, survival: bool = False, ax: "Axes | None" = None) -
     return with_legend(ax)
 
 
-def _thinned(result: CdfBand) -> Indices:
+def _thinned(result: CdfBand, points: Floats) -> Indices:
     """Points spread evenly in value, in share, and in the logarithm of the share above."""
     n, each = len(result.points), MOST_POINTS // 3
     if n <= MOST_POINTS:
         return np.arange(n)
-    points = result.points.astype(np.float64)
     shares = np.concatenate([np.linspace(0, 1, each), 1 - np.geomspace(1 / result.n_samples, 1, each)])
     by_value = np.searchsorted(points, np.linspace(points[0], points[-1], each))
     return np.union1d(np.searchsorted(result.estimate, shares), by_value)
