@@ -43,12 +43,15 @@ def pvalue(value: float) -> str:
 
 
 class Scale:
-    """One layout for `values` that are read together. It also shows the `widths` of the intervals among them."""
+    """One layout for `values` that are read together. It also shows the `widths` of the intervals among them.
+
+    An estimate prints as 0 only if it is small beside those widths.
+    """
 
     def __init__(self, values: Iterable[float], widths: Iterable[float] = ()) -> None:
         largest = max((abs(value) for value in values if math.isfinite(value)), default=0.0) or 1.0
-        narrowest = min((width for width in widths if 0 < width < largest), default=largest)
-        hidden = _leading_place(largest) - _leading_place(narrowest)
+        self.narrowest = min((width for width in widths if width > 0), default=0.0)
+        hidden = _leading_place(largest) - _leading_place(min(self.narrowest or largest, largest))
         self.digits = min(max(DIGITS, hidden + WIDTH_DIGITS), FLOAT_DIGITS)
         self.plain = LEAST_PLAIN <= largest < GREATEST_PLAIN
         self.decimals = max(0, self.digits - 1 - _leading_place(largest))
@@ -61,4 +64,6 @@ class Scale:
             return f"{rounded:.{self.digits - 1}e}" if value else "0"
         context = Context(2 * FLOAT_DIGITS, rounding)
         rounded = context.quantize(_decimal(value), Decimal(f"1e-{self.decimals}"))
+        if value and not rounded and rounding == NEAREST and 2 * abs(value) >= self.narrowest:
+            return f"{Context(WIDTH_DIGITS).plus(_decimal(value)):.1e}"
         return f"{rounded if rounded else rounded.copy_abs():f}"

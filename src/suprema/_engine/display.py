@@ -23,6 +23,8 @@ OUTWARD = {"lower": digits.DOWN} | dict.fromkeys(["upper", "regret", "width", "r
 PVALUE_HEADINGS = ("pvalue", "pvalues")
 LABEL_HEADINGS = ("q",)  # of numbers that say which row it is, as those in the first column do
 LABEL_DIGITS = 6
+ESTIMATE_HEADINGS = ("mean", "estimate")
+ROUNDING = 1e-9  # of an estimate: a limit that is closer to it differs only by an allowance for rounding
 
 
 @dataclass
@@ -84,6 +86,12 @@ def _floats(cells: Sequence[object]) -> list[float]:
     return [float(cell) for cell in cells if isinstance(cell, float | np.floating)]
 
 
+def _width_to_show(lower: float, estimate: float, upper: float) -> float:
+    """The width, had both limits been as close as the nearer. A one-sided interval says all that it has to there."""
+    margins = [margin for margin in (estimate - lower, upper - estimate) if margin > ROUNDING * abs(estimate)]
+    return min([upper - lower, *(2 * margin for margin in margins)])
+
+
 def _cells(report: Report) -> list[list[str]]:
     """The rows as text. A column has one number of decimals, and a table of intervals has one for all."""
     if not report.header:
@@ -91,10 +99,11 @@ def _cells(report: Report) -> list[list[str]]:
     columns = {heading: [row[k] for row in report.rows] for k, heading in enumerate(report.header)}
     scales = {heading: digits.Scale(_floats(cells)) for heading, cells in columns.items()}
     if "lower" in columns and "upper" in columns:
-        limits = [_floats(pair) for pair in zip(columns["lower"], columns["upper"], strict=True)]
+        estimates = next((columns[each] for each in ESTIMATE_HEADINGS if each in columns), columns["lower"])
+        intervals = map(_floats, zip(columns["lower"], estimates, columns["upper"], strict=True))
         others = report.header[0], *PVALUE_HEADINGS, *LABEL_HEADINGS
         measured = [cell for heading, cells in columns.items() if heading not in others for cell in cells]
-        shared = digits.Scale(_floats(measured), [pair[-1] - pair[0] for pair in limits if pair])
+        shared = digits.Scale(_floats(measured), [_width_to_show(*each) for each in intervals if len(each) == 3])
         scales = dict.fromkeys(columns, shared)
 
     def cell_text(heading: str, cell: object) -> str:
