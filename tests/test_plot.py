@@ -104,3 +104,33 @@ def test_best_set(ax):
     result = sp.best_set(np.arange(1000)[:, None] < [850, 900, 898], higher_is_better=True)
     beaten, kept = sp.plot.best_set(result, ax=ax).lines
     assert (beaten.get_xdata().tolist(), kept.get_xdata().tolist()) == ([0.85], [0.9, 0.898])
+
+
+@pytest.mark.parametrize("n_columns", [1, 3, 100])
+@pytest.mark.parametrize("name", ["m", "a-model-with-a-very-long-name/checkpoint-final-"])
+@pytest.mark.parametrize("call", [lambda x: sp.compare(x, 0.5), lambda x: sp.shortfall_interval(x, 0.05)])
+def test_the_labels_of_intervals_fit_in_the_figure(call, name, n_columns, rng):
+    from matplotlib import pyplot
+
+    ax = sp.plot.intervals(call({f"{name}{j}": rng.random(30) for j in range(n_columns)}))
+    ax.figure.draw_without_rendering()
+    for label in [ax.xaxis.label, ax.yaxis.label] if ax.get_ylabel() else [ax.xaxis.label]:
+        assert all(ax.figure.bbox.padded(1).contains(*corner) for corner in label.get_window_extent().corners())
+    pyplot.close(ax.figure)
+
+
+def test_intervals_of_a_metric(ax):
+    result = sp.metric_interval([0, 1] * 20, {"blind": [0] * 40, NAME: [0, 1] * 20}, "auc", alpha=1e-9)
+    sp.plot.intervals(result, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [NAME, "blind"]
+    assert ax.get_xlabel().startswith("AUC, with 1 - 1e-09 limits")
+    assert_allclose(ax.collections[0].get_segments()[1][:, 0], [result.lower[0], result.upper[0]])
+
+
+def test_intervals_have_a_bar_for_each_quantile(ax):
+    result = sp.quantile_interval({"a": np.arange(50) * 2**10 + 2**60, "b": [*range(40), *[np.inf] * 10]}, [0.5, 0.99])
+    labels = sp.plot.intervals(result, ax=ax).get_yticklabels()
+    assert [label.get_text() for label in labels] == ["b, q=0.99", "a, q=0.99", "a, q=0.5", "b, q=0.5"]
+    bars = np.array(ax.collections[0].get_segments())[:, :, 0]
+    assert np.isfinite(bars).all() and bars[3].tolist() == [result.lower[0, 1], result.upper[0, 1]]
+    assert len(sp.plot.intervals(sp.quantile_interval([np.inf], 0.5), ax=Figure().subplots()).get_yticklabels()) == 1

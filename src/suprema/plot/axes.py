@@ -11,12 +11,13 @@ WIDTH, HEIGHT = 6.4, 4.0  # inches
 MOST_POINTS = 2000  # along a line of data: more than a figure has pixels, so longer ones are thinned
 CURVE_POINTS = 400  # at which a function is evaluated
 LEGEND_DROP = 0.45  # inches, which the ticks and the label of an axis take
+LEAST_PERCENT = 1e-6  # a smaller alpha would make a row of nines
 CHARACTERS_PER_INCH, KEY_CHARACTERS = 15, 8  # in a legend; the key and its margins are as wide as so many
 
 
-def check_kind(result: object, kind: type) -> None:
-    if not isinstance(result, kind):
-        raise TypeError(f"this plot takes a {kind.__name__}, not {type(result).__name__}")
+def check_kind(result: object, *kinds: type) -> None:
+    if not isinstance(result, kinds):
+        raise TypeError(f"this plot takes a {' or '.join(k.__name__ for k in kinds)}, not {type(result).__name__}")
 
 
 def axes_or_new(ax: "Axes | None", height: float = HEIGHT, width: float = WIDTH) -> "Axes":
@@ -51,4 +52,5 @@ def with_legend(ax: "Axes") -> "Axes":
 
 
 def confidence(alpha: float) -> str:
-    return f"{100 - 100 * alpha:g}%"
+    """With every digit that `alpha` needs, so that it never reads 100%."""
+    return f"{100 - 100 * alpha:.10g}%" if alpha >= LEAST_PERCENT else f"1 - {alpha:g}"

@@ -1,6 +1,6 @@
-"""Limits on the means of columns."""
+"""Limits on the means, quantiles or metrics of columns."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from .._engine import checks
 from .._engine.display import best_first, name_of
 from .._engine.docstrings import with_shared_parameters
 from .._engine.types import Array, Bools, Floats, Indices, Names
-from ..certify import Bounds, Comparison
+from ..certify import Bounds, Comparison, Estimates
 from .axes import HEIGHT, MOST_POINTS, axes_or_new, check_kind, confidence, inches, with_legend
 
 if TYPE_CHECKING:
@@ -32,15 +32,17 @@ class Ranked(NamedTuple):
 
 
 @with_shared_parameters
-def intervals(bounds: Bounds[Floats] | Bounds[float], *, top: int | None = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw means and their confidence limits, ranked from the highest.
+def intervals(bounds: Bounds[Any] | Estimates[Any], *, top: int | None = None, ax: "Axes | None" = None) -> "Axes":
+    """Draw estimates and their confidence limits, ranked from the highest.
 
     Up to 80 columns are named bars. More become a band, with the first three named.
 
     Parameters
     ----------
-    bounds : Bounds or Comparison
-        From `suprema.simultaneous_bounds`, `suprema.mean_interval` or `suprema.compare`.
+    bounds : Bounds, Comparison or Estimates
+        From `suprema.simultaneous_bounds`, `suprema.mean_interval` or `suprema.compare`; or from
+        `suprema.metric_interval`, `suprema.shortfall_interval` or `suprema.quantile_interval`, whose quantiles get a
+        bar each.
     top : int, optional
         Show only this many of the leaders.
     :shared: ax
@@ -61,14 +63,38 @@ def intervals(bounds: Bounds[Floats] | Bounds[float], *, top: int | None = None,
     >>> intervals(sp.simultaneous_bounds([[0, 1], [1, 1]])).get_xlabel()
     'mean, with 95% limits for all columns at once'
     """
-    check_kind(bounds, Bounds)
-    order, paired = first(best_first(np.atleast_1d(bounds.mean), True), top), isinstance(bounds, Comparison)
+    check_kind(bounds, Bounds, Estimates)
+    paired = isinstance(bounds, Comparison)
+    what = "mean minus baseline" if paired else "mean"
+    if isinstance(bounds, Estimates):
+        what, bounds = bounds.quantity, _as_bounds(bounds)
+    order = first(best_first(np.atleast_1d(bounds.mean), True), top)
     ax = axes_or_new(ax, height_for(len(order)))
-    draw_intervals(ax, bounds, order, "mean minus baseline" if paired else "mean")
+    draw_intervals(ax, bounds, order, what)
     if paired:
         draw_line = ax.axvline if len(order) <= NAMED_COLUMNS else ax.axhline
         draw_line(0, color="0.3", linewidth=1, linestyle="--")
     return ax
+
+
+def _as_bounds(result: Estimates[Any]) -> Bounds[Floats]:
+    """The same intervals, with a column for each quantile of each column."""
+    columns, names = result._columns(), result.names
+    if "q" in columns:
+        owners = [f"{name_of(names, j)}, " if names or len(result.n_rows) > 1 else "" for j in result._owners()]
+        names = tuple(f"{owner}q={q}" for owner, q in zip(owners, columns["q"].tolist(), strict=True))
+    return Bounds(
+        mean=columns["estimate"].astype(np.float64),
+        lower=columns["lower"].astype(np.float64),
+        upper=columns["upper"].astype(np.float64),
+        names=names,
+        method=result.method,
+        guarantee=result.guarantee,
+        alpha=result.alpha,
+        side=result.side,
+        n_samples=result.n_samples,
+        notes=result.notes,
+    )
 
 
 def first(order: Indices, top: int | None) -> Indices:
@@ -84,12 +110,13 @@ def draw_intervals(ax: "Axes", bounds: Bounds[Floats] | Bounds[float], order: In
     if len(order) <= NAMED_COLUMNS:
         _draw_bars(ax, ranked)
         name_rows(ax, bounds.names, order)
-        ax.set(xlabel=f"{label} for all columns at once")
+        ax.set_xlabel(f"{label} for all columns at once", wrap=True)
     else:
         draw_band(ax, ranked.mean, ranked.lower, ranked.upper)
         name_leaders(ax, bounds.names, order, ranked.mean)
         with_legend(ax)
-        ax.set(xlabel=f"place among {np.size(bounds.mean):,} columns", ylabel=f"{label} for all at once")
+        ax.set_xlabel(f"place among {np.size(bounds.mean):,} columns")
+        ax.set_ylabel(f"{what},\nwith {confidence(bounds.alpha)} limits for all at once")
 
 
 def name_rows(ax: "Axes", names: Names | None, order: Indices) -> None:
@@ -116,10 +143,10 @@ def _ranked(bounds: Bounds[Floats] | Bounds[float], columns: Indices) -> Ranked:
     if bounds.side == "lower":
         upper = np.where(np.isnan(mean), upper, mean)
     drawn = np.concatenate([mean, lower, upper])
-    finite = drawn[np.isfinite(drawn)]
+    finite = drawn[np.isfinite(drawn)] if np.isfinite(drawn).any() else np.zeros(1)
     overhang = OVERHANG * (np.ptp(finite) or np.abs(finite).max() or 1)
     ends = finite.min() - overhang, finite.max() + overhang
-    return Ranked(mean, np.clip(lower, *ends), np.clip(upper, *ends), np.isinf(lower), np.isinf(upper))
+    return Ranked(mean, np.clip(lower, *ends), np.clip(upper, *ends), lower == -np.inf, upper == np.inf)
 
 
 def _draw_bars(ax: "Axes", ranked: Ranked) -> None:
