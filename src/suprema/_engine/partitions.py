@@ -116,10 +116,12 @@ def _nanosecond_times(labels: Foreign) -> Array | None:
 
 
 def _all_compare_by_value(labels: Sequence[Foreign]) -> bool:
-    """A quick test of the types alone, which spares the usual labels a call each."""
+    """A quick test, mostly of the types alone, which spares the usual labels a call each."""
     types = set(map(type, labels))
     if types == {tuple}:
         return _all_compare_by_value(list(chain.from_iterable(labels)))
+    if types == {datetime}:
+        return not any(label.fold for label in labels)
     return not any(
         issubclass(each, tuple | datetime) or hasattr(each, "as_py") or _is_array_type(each) for each in types
     )
