@@ -137,6 +137,7 @@ def test_equal_arms_with_unequal_delays_are_not_told_apart(rng):
 
 def test_units_are_matched_by_index(rng):
     units = pd.DataFrame({"y": rng.random(100), "z": rng.random(100), "treated": rng.random(100) < 0.5})
+    units.index.name = "id"
     shuffled = units.treated.sample(frac=1, random_state=0)
     assert fed(units.y, shuffled).lower == fed(units.y.to_numpy(), units.treated.to_numpy()).lower
     assert fed(units[["y", "z"]], shuffled, n_columns=2, alpha=0.1).lower[0] == pytest.approx(

@@ -19,9 +19,9 @@ def pair(wins, losses, n):
 
 
 def test_known_answers():
-    found = sp.compare(*pair(12, 2, 500), side="lower")
+    found = sp.compare(*pair(12, 2, 500), side="lower", prespecified=True)
     assert (found.lower[0], found.pvalues[0]) == (pytest.approx(0.00607426, rel=2e-3), pytest.approx(0.0064697266))
-    found = sp.compare(np.tile([0.8, 0.4], 100), np.full(200, 0.5), side="lower")
+    found = sp.compare(np.tile([0.8, 0.4], 100), np.full(200, 0.5), side="lower", prespecified=True)
     exact = reference.gaffke_pvalue(np.tile([1.3, 0.9], 100), 1)
     assert exact <= found.pvalues[0] <= 1.1 * exact
 
@@ -30,11 +30,11 @@ def test_known_answers():
 def test_two_valued_bound_is_gaffkes(wins, losses, ties):
     n = wins + losses + ties
     new, old = pair(wins, losses, n)
-    lower = sp.compare(new, old, side="lower").lower[0]
-    assert lower == pytest.approx(sp.compare(1.0 * new, 1.0 * old, side="lower").lower[0], abs=1e-12)
+    lower = sp.compare(new, old, side="lower", alpha=0.1).lower[0]
+    assert lower == pytest.approx(sp.compare(1.0 * new, 1.0 * old, side="lower", alpha=0.1).lower[0], abs=1e-12)
     exact = reference.gaffke_lower(1.0 + new - old, np.log(20)) - 1
     assert exact - 0.012 * ((wins - losses) / n - exact) - 1e-12 <= lower <= exact + 1e-12
-    assert sp.compare(old, new, side="upper").upper[0] == pytest.approx(-lower, abs=1e-12)
+    assert sp.compare(old, new, side="upper", alpha=0.1).upper[0] == pytest.approx(-lower, abs=1e-12)
 
 
 @pytest.mark.parametrize("dtype", [bool, float])
@@ -96,6 +96,7 @@ def test_gaps_are_paired_row_by_row(rng):
     values[:20, 0] = values[50:60, 1] = values[20:, 2] = np.nan
     found = sp.compare(values[:, 1], values[:, 0], nan_policy="omit")
     assert_allclose(found.lower, sp.compare(*values[np.r_[20:50, 60:100], 1::-1].T).lower)
+    values[:, 2] = np.nan
     assert len(sp.best_set(values, higher_is_better=True, nan_policy="omit").indices) == 3
     found = sp.compare(values, values[:, 0], nan_policy="omit")
     assert_array_equal(found.n_rows, [80, 70, 0])
@@ -151,7 +152,7 @@ def test_matches_twins(rng, two_valued):
     common, high = rng.random((100, 1)), 1 if two_valued else 3
     values = high * np.clip(common + 0.2 * rng.normal(size=(100, 8)) + np.linspace(-0.15, 0.15, 8), 0, 1)
     values, baseline = (values > 0.5, common[:, 0] > 0.5) if two_valued else (values, high * common[:, 0])
-    found = sp.compare(values, baseline, support=(0, high))
+    found = sp.compare(values, baseline, support=(0, high), prespecified=True)
     lower, upper, pvalues = reference.paired_bounds(1.0 * values, 1.0 * baseline, 0.05, high)
     assert (found.pvalues >= pvalues * (1 - 1e-12)).all()
     assert_allclose(found.pvalues, pvalues, rtol=1e-8 if two_valued else 0.15)
@@ -165,7 +166,7 @@ def test_equal_counts_share_their_limits(rng):
     """There are more distinct counts here than the table that groups them has slots."""
     rates = rng.random(9000)
     right, baseline = rng.random((300, 9000)) < rates, rng.random(300) < 0.5
-    together = sp.compare(right, baseline, alpha=0.09)
+    together = sp.compare(right, baseline, alpha=0.09, prespecified=True)
     for j in rng.integers(0, 9000, 40):
         alone = sp.compare(right[:, j], baseline, alpha=0.09 / 9000)
         assert_allclose([together.lower[j], together.upper[j]], np.r_[alone.lower, alone.upper], rtol=1e-12)
@@ -220,7 +221,7 @@ def test_the_baseline_is_printed(rng):
 
 
 def test_a_labelled_baseline_is_matched_by_label(rng):
-    frame, baseline = pd.DataFrame(rng.random((50, 2))), pd.Series(rng.random(50))
+    frame, baseline = pd.DataFrame(rng.random((50, 2))).rename_axis("id"), pd.Series(rng.random(50))
     assert_array_equal(sp.compare(frame, baseline.sample(50, random_state=0)).lower, sp.compare(frame, baseline).lower)
 
 
@@ -241,17 +242,54 @@ def test_a_baseline_picked_for_its_score(rng, options, rank, removed):
 
 
 @pytest.mark.parametrize(("side", "n_tests"), [("two-sided", 10), ("upper", 20)])
-def test_an_extreme_baseline_pays_for_every_pair(rng, side, n_tests):
-    values = rng.random((400, 5)) < [0.9, 0.7, 0.6, 0.5, 0.3]
-    found = sp.compare(values, values[:, 0], side=side)
-    alone = sp.compare(values[:, 4], values[:, 0], side=side, alpha=0.05 / n_tests)
+@pytest.mark.parametrize("baseline", [0, 2])
+def test_a_baseline_of_any_rank_pays_for_every_pair(rng, side, n_tests, baseline):
+    values = rng.random((400, 5)) < [0.9, 0.7, 0.6, 0.5, 0.1]
+    found, column = sp.compare(values, values[:, baseline], side=side), values[:, baseline]
+    alone = sp.compare(values[:, 4], column, side=side, alpha=0.05 / n_tests, prespecified=True)
     assert_allclose([found.upper[4], found.pvalues[4]], [alone.upper[0], n_tests * alone.pvalues[0]])
     assert "all pairs of the 5 models" in " ".join(found.notes)
-    assert_array_equal(sp.compare(values, values[:, 0], side=side, method="bootstrap").upper, found.upper)
-    declared = sp.compare(values, values[:, 0], side=side, prespecified=True)
-    assert_allclose(declared.upper[4], sp.compare(values[:, 4], values[:, 0], side=side, alpha=0.05 / 4).upper[0])
-    for others in (values, values[:, 2]), (values, 0.99), (values[:, :2], values[:, 0]):
-        assert not sp.compare(*others, side=side).all_pairs
+    assert_array_equal(sp.compare(values, column, side=side, method="bootstrap").upper, found.upper)
+    declared = sp.compare(values, column, side=side, prespecified=True)
+    alone = sp.compare(values[:, 4], column, side=side, alpha=0.05 / 4, prespecified=True)
+    assert_allclose(declared.upper[4], alone.upper[0])
+    assert found.all_pairs and not declared.all_pairs and not sp.compare(values, 0.99, side=side).all_pairs
+
+
+def test_two_models_pay_for_the_choice_only_on_one_side():
+    new, old = pair(12, 2, 500)
+    both, one = sp.compare(new, old), sp.compare(new, old, side="lower")
+    assert repr(both).count("baseline") == 0 and not both.all_pairs
+    assert both.lower == one.lower == sp.compare(new, old, prespecified=True).lower
+    assert one.all_pairs and "prespecified=True" in repr(one)
+
+
+def test_the_best_of_some_columns_as_the_baseline(rng):
+    truth, misses = np.repeat([0.8, 0.9], [200, 20]), []
+    for _ in range(60):
+        values = rng.random((1000, 220)) < truth
+        found = sp.compare(values, values[:, values[:, :200].mean(0).argmax()])
+        misses.append(((found.lower > truth - 0.8) | (found.upper < truth - 0.8)).any())
+    assert_rate_at_most(misses, 0.05)
+
+
+@pytest.mark.parametrize("nan_policy", ["omit", "worst-case"])
+@pytest.mark.parametrize("n_models", [2, 4])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda values, **options: sp.compare(values, "a", **options),
+        lambda values, **options: sp.best_set(values, higher_is_better=True, **options),
+        lambda values, **options: sp.leaderboard(values, higher_is_better=True, **options),
+    ],
+)
+def test_models_with_no_row_in_common_are_not_called_tied(rng, call, n_models, nan_policy):
+    values = pd.DataFrame(1.0 * (rng.random((400, 4)) < [0.9, 0.1, 0.8, 0.2]), columns=list("abcd")).iloc[:, :n_models]
+    values.iloc[200:, ::2] = values.iloc[:200, 1::2] = np.nan
+    with pytest.raises(ValueError, match="pair their rows"):
+        call(values)
+    with pytest.raises(ValueError, match=r"column . and column . have no row in common.*simultaneous_bounds"):
+        call(values, nan_policy=nan_policy)
 
 
 def test_all_pairs_on_an_unbounded_support_are_t_intervals(rng):
@@ -275,7 +313,7 @@ def test_a_barely_evaluated_model_shields_no_other(rng, higher, n_entries, n):
 
 def test_a_column_that_does_not_lead_may_beat_another(rng):
     values = 1.0 * (rng.random((600, 3)) < [0.9, 0.6, 0.1])
-    values[300:, 0] = values[:300, 1:] = np.nan
+    values[301:, 0] = values[:300, 1:] = np.nan
     assert_array_equal(sp.best_set(values, higher_is_better=True, nan_policy="omit").indices, [0, 1])
     assert_array_equal(sp.best_set(values * np.nan, higher_is_better=True, nan_policy="omit").indices, [0, 1, 2])
 
@@ -284,6 +322,7 @@ def test_best_set_coverage_with_gaps(rng):
     dropped = []
     for _ in range(300):
         values = np.where(rng.random((80, 5)) < [0.9, 1, 0.6, 0.3, 0.03], rng.random((80, 5)) < 0.5, np.nan)
+        values[0] = rng.random(5) < 0.5  # so that every pair has a row in common
         kept = sp.best_set(values, higher_is_better=True, nan_policy="omit", support="binary", alpha=0.5).indices
         dropped.append(0 not in kept)
     assert_rate_at_most(dropped, 0.5)

@@ -105,7 +105,8 @@ def test_equal_strata_never_get_the_bounds_for_identical_rows():
     assert sp.mean_interval(x, side="lower", strata=np.arange(20) // 10).lower <= 0.05 / 20
     new, old = np.arange(20) < 5, np.arange(20) == 5
     chernoff = 1 / ((5 / 3) ** 5 / 3)  # the sign test gives 7 / 64
-    assert sp.compare(new, old, side="lower", strata=np.arange(20)).pvalues[0] == pytest.approx(chernoff, rel=1e-5)
+    found = sp.compare(new, old, side="lower", strata=np.arange(20), prespecified=True)
+    assert found.pvalues[0] == pytest.approx(chernoff, rel=1e-5)
 
 
 def test_unequal_groups_with_gaps_need_the_worst_case():
@@ -211,7 +212,7 @@ def test_labels_in_any_container(values, groups, form):
 
 
 def test_labels_are_matched_by_index(values, groups):
-    frame, shuffled = pd.DataFrame(values), pd.Series(groups).sample(frac=1, random_state=0)
+    frame, shuffled = pd.DataFrame(values).rename_axis("id"), pd.Series(groups).sample(frac=1, random_state=0)
     assert_same(sp.mean_interval(frame, groups=shuffled), sp.mean_interval(values, groups=groups))
     with pytest.raises(ValueError, match="indexes of strata and x must have the same labels"):
         sp.mean_interval(frame, strata=shuffled.rename(lambda i: i + 1))

@@ -33,10 +33,11 @@ def misranks(found, true_means):
 
 
 def test_known_answers():
-    found = board([[1, 0, 0]] * 5 + [[1, 1, 0]] * 6, alpha=0.07)
+    found = board([[1, 0, 0]] * 5 + [[1, 1, 0]] * 6, alpha=0.08)
     assert (found.best_rank.tolist(), found.worst_rank.tolist()) == ([1, 1, 3], [2, 2, 3])
-    assert_allclose(found.pairs().pvalue, [2 / 2**5, 3 * 2 / 2**11, 2 * 2 / 2**6])
-    assert found.beats[0, 1], "Holm's last step tells them apart, but is not used for ranks"
+    assert_allclose(found.pairs().pvalue, [4 / 2**5, 6 / 2**11, 5 / 2**6])  # six one-sided claims
+    assert found.beats.tolist() == [[False, False, True], [False, False, True], [False] * 3]
+    assert board([[1, 0, 0]] * 5 + [[1, 1, 0]] * 6, alpha=0.126).best_rank.tolist() == [1, 2, 3]
     rows = np.arange(500)
     pair = board(np.column_stack([rows < 400, (rows >= 2) & (rows < 412)]), alpha=0.1).pairs().iloc[0]
     assert (pair.model, pair.rival, pair.difference) == (1, 0, 0.02)

@@ -35,7 +35,7 @@ def right(rng):
         lambda frame: frame.to_dict("list"),
         lambda frame: frame.to_dict("records"),
         lambda frame: frame.to_records(),
-        lambda frame: {"model": frame.model, "item": frame.item, "score": frame.score[::-1]},
+        lambda frame: dict(frame.rename_axis("id")) | {"score": frame.score.rename_axis("id")[::-1]},
         pl.from_pandas,
         pa.Table.from_pandas,
     ],
@@ -123,12 +123,12 @@ def test_calls_that_cannot_honour_groups_refuse_them(right, call):
 
 def test_labelled_inputs_are_matched_to_the_items(right):
     frame = long(right)
-    scores, subjects = sp.from_long(frame, **FOUR), pd.Series(np.arange(60) // 25)
+    scores, subjects = sp.from_long(frame, **FOUR), pd.Series(np.arange(60) // 25).rename_axis("item")
     assert_array_equal(
         sp.mean_interval(scores, strata=subjects[::-1]).lower, sp.mean_interval(scores, strata=subjects).lower
     )
     backwards = sp.from_long(frame[frame.model == "b"][::-1], **FOUR)
-    for baseline in (backwards, scores.to_frame()["b"][::-1]):
+    for baseline in (backwards, scores.to_frame().rename_axis("item")["b"][::-1]):
         assert_array_equal(sp.compare(scores, baseline).upper, sp.compare(scores, right[:, 1].mean(1)).upper)
 
 
@@ -236,3 +236,9 @@ def test_the_advice_to_omit_an_absent_item_states_its_condition(call):
     runs = pd.DataFrame({"model": ["a", "a", "b"], "item": [0, 1, 0], "score": [True, False, True]})
     with pytest.raises(ValueError, match=r"if being missing does not depend on the value.*omit"):
         call(sp.from_long(runs, model="model", item="item", score="score"))
+
+
+def test_repeats_clipped_in_a_narrow_type(rng):
+    narrow = np.float32(np.minimum(rng.random((50, 2, 4)), 0.3))
+    found = sp.mean_interval(sp.from_long(long(narrow), **FOUR), support=(0, 0.3))
+    assert_allclose(found.lower, sp.mean_interval(np.minimum(narrow.mean(2, float), 0.3), support=(0, 0.3)).lower)

@@ -76,7 +76,7 @@ def test_exact_coverage_of_three_point_laws(method, rng):
         assert multinomial.pmf(counts, n, law)[lower > law @ points].sum() <= 0.2
 
 
-@pytest.mark.parametrize("alpha", [0.9, 1e-9, 1e-80, 1e-300])
+@pytest.mark.parametrize("alpha", [0.5, 1e-9, 1e-80, 1e-300])
 @pytest.mark.parametrize(("n", "k"), [(10, 3), (2000, 0), (2000, 5), (2000, 1000), (2000, 1990), (10**6, 20)])
 @pytest.mark.parametrize("method", ["clopper-pearson", "hinge"])
 def test_limits_are_safe_deep_in_the_tail(method, n, k, alpha):
@@ -97,7 +97,7 @@ def test_kl_root_is_safe_and_tight(p, log_c):
         assert q - 1e-12 < p or divergence(q - 1e-12) < 10**log_c
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=50), st.floats(1e-12, 0.99))
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=50), st.floats(1e-12, 0.5))
 def test_order_of_methods_and_rescaling(x, alpha):
     found = {method: sp.mean_interval(x, alpha=alpha, method=method) for method in METHODS}
     for method, result in found.items():

@@ -9,8 +9,10 @@ from suprema._inference import power
 
 def test_known_answer():
     assert sp.rows_to_detect(0.02, disagreement=0.1) == 2043
-    assert sp.rows_to_detect(0.02, disagreement=0.1, alpha=0.025, side="lower") == 2043
-    assert sp.rows_to_detect(0.02, disagreement=0.1, alpha=0.5, n_comparisons=10) == 2043
+    assert sp.rows_to_detect(0.02, disagreement=0.1, alpha=0.025, side="lower", prespecified=True) == 2043
+    assert sp.rows_to_detect(0.02, disagreement=0.1, side="lower") == 2043
+    assert sp.rows_to_detect(0.02, disagreement=0.1, alpha=0.5, n_comparisons=4) == 2043  # 20 ordered pairs
+    assert sp.rows_to_detect(0.02, disagreement=0.1, alpha=0.5, n_comparisons=10, prespecified=True) == 2043
     assert sp.rows_to_detect(2, disagreement=0.1, support=(0, 100)) == 2043
 
 
@@ -92,3 +94,32 @@ def test_power_on_real_scores(rng, noise, difference, wanted):
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         sp.rows_to_detect(**{"difference": 0.02} | options)
+
+
+def test_the_plan_for_many_models_has_its_power_under_the_default_of_compare(rng):
+    n, found = sp.rows_to_detect(0.1, disagreement=0.2, n_comparisons=19), []
+    for _ in range(300):
+        change = rng.choice([1, -1, 0], n, p=[0.15, 0.05, 0.8])
+        values = np.column_stack([change > 0, *[change < 0] * 19])
+        found.append(sp.compare(values, values[:, -1]).lower[0] > 0)
+    assert 0.73 < np.mean(found) < 0.87
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "options"), [(0.02, {}), (0.1, {"side": "lower"}), (0.05, {"n_functions": 30}), (0.6, {"alpha": 0.5})]
+)
+def test_a_binary_sample_is_as_large_as_its_interval_needs(epsilon, options):
+    n_limits = options.get("n_functions", 1) * (1 if "side" in options else 2)
+
+    def widest(n):
+        counts = np.arange(n)
+        return (stats.beta.isf(options.get("alpha", 0.05) / n_limits, counts + 1, n - counts) - counts / n).max()
+
+    n = sp.sample_size(epsilon, support="binary", **options)
+    assert widest(n) <= epsilon < widest(n - 1) * 1.0001
+
+
+def test_a_large_binary_sample_is_planned_in_closed_form():
+    assert 960_365 < sp.sample_size(0.001, support="binary") < 0.53 * sp.sample_size(0.001)
+    assert sp.sample_size(1e-50, support="binary", n_functions=10**400) < sp.sample_size(1e-50, n_functions=10**400)
+    assert sp.sample_size(0.1, support="binary", vc_dimension=3) == sp.sample_size(0.1, vc_dimension=3)

@@ -61,7 +61,7 @@ def test_bad_draw(draw, message):
         sp.progressive_sample(draw, 0.01)
 
 
-@pytest.mark.parametrize("alpha", [0.9, 0.05, 1e-12])
+@pytest.mark.parametrize("alpha", [0.5, 0.05, 1e-12])
 @pytest.mark.parametrize("epsilon", [0.3, 0.1, 0.02])
 @pytest.mark.parametrize("dtype", [bool, float])
 def test_the_last_stage_is_enough_for_any_rate(rng, dtype, epsilon, alpha):

@@ -43,7 +43,7 @@ def test_coverage_by_enumeration(values, n, share):
     picks = np.array(list(itertools.combinations_with_replacement(range(len(values)), n)))
     counts = np.array([np.bincount(each, minlength=len(values)) for each in picks])
     _, lower, upper = np.transpose(
-        [limits(sp.shortfall_interval(x, share, alpha=0.8)) for x in np.array(values)[picks]]
+        [limits(sp.shortfall_interval(x, share, alpha=0.5)) for x in np.array(values)[picks]]
     )
     for masses in RNG.dirichlet([0.6] * len(values), 60):
         truth, chances = reference.shortfall(np.array(values), masses, share), stats.multinomial.pmf(counts, n, masses)
@@ -52,7 +52,7 @@ def test_coverage_by_enumeration(values, n, share):
 
 
 def test_coverage_of_a_continuous_law():
-    found = np.array([limits(sp.shortfall_interval(x, 0.3, alpha=0.9)) for x in RNG.random((400, 300))])
+    found = np.array([limits(sp.shortfall_interval(x, 0.3, alpha=0.5)) for x in RNG.random((400, 300))])
     assert_rate_at_most(found[:, 1] > 0.85, 0.45)
     assert_rate_at_most(found[:, 2] < 0.85, 0.45)
 

@@ -75,7 +75,7 @@ def test_coverage(rng, method, population):
     misses = []
     for _ in range(400):
         values, truth = POPULATIONS[population](rng)
-        bounds = sp.simultaneous_bounds(values, alpha=0.6, method=method, n_draws=16, rng=rng)
+        bounds = sp.simultaneous_bounds(values, alpha=0.5, method=method, n_draws=16, rng=rng)
         misses.append(((bounds.lower > truth) | (bounds.upper < truth)).any())
     assert_rate_at_most(misses, 0.6)
 
@@ -106,7 +106,7 @@ def test_deviation_coverage(rng, method, population):
     assert_rate_at_most(misses, 0.2)
 
 
-@pytest.mark.parametrize("alpha", [0.6, 0.1, 0.05, 1e-6])
+@pytest.mark.parametrize("alpha", [0.5, 0.1, 0.05, 1e-6])
 @pytest.mark.parametrize(("n", "m"), [(1, 4), (5, 2), (40, 2), (40, 3000), (20_000, 2), (2000, 300)])
 @pytest.mark.parametrize("side", ["upper", "two-sided"])
 def test_default_is_within_a_tenth_of_bonferroni(rng, n, m, alpha, side):

@@ -188,7 +188,7 @@ def test_prior_is_matched_to_weights_by_label():
 @pytest.mark.parametrize("name", ["stumps", "forest"])
 def test_rows_and_features_are_matched_by_label(rng, name):
     X, y = blobs(rng, 500)
-    X, y = pd.DataFrame(X, columns=list("pqrs")), pd.Series(y)
+    X, y = pd.DataFrame(X, columns=list("pqrs")).rename_axis("id"), pd.Series(y)
     model = fitted(name, X, y)
     assert sp.ensemble_bound(model, X[list("qrsp")], y.sort_values()).terms == sp.ensemble_bound(model, X, y).terms
     with pytest.raises(ValueError, match=r"to_numpy.*same labels"):
@@ -247,3 +247,10 @@ def test_underflow_is_no_error():
     expected = sp.sampled_margin_bound(Z + 0.29, [1, 2]).value
     with np.errstate(all="raise"):
         assert sp.sampled_margin_bound(Z + 0.29, [1, 2]).value == expected
+
+
+def test_a_bound_above_the_error_of_the_commonest_label_is_vacuous(rng):
+    X, y = rng.normal(size=(3000, 2)), np.arange(3000) < 300
+    bound = sp.ensemble_bound(fitted("forest", X + y[:, None], y), X + y[:, None], y)
+    assert bound.guessing_error == pytest.approx(0.1)
+    assert bound.value < 0.5 and bound.vacuous and "10.0%" in repr(bound)

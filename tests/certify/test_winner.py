@@ -201,3 +201,11 @@ def test_coverage_by_simulation(rng, method, population):
         uncorrected_misses.append(clopper_pearson(120, 120 - values.sum(0).max(), alpha) > means[result.index])
     assert_rate_at_most(misses, alpha)
     assert np.mean(uncorrected_misses) > alpha  # the population does tempt
+
+
+@pytest.mark.parametrize("nan_policy", ["worst-case", "omit"])
+@pytest.mark.parametrize("higher", [True, False])
+def test_one_success_among_timeouts_does_not_win(nan_policy, higher):
+    right = np.array([[1.0] + [np.nan] * 99, [1] * 80 + [0] * 20, [np.nan] * 100]).T
+    found = sp.winner(right if higher else 1 - right, higher_is_better=higher, nan_policy=nan_policy)
+    assert (found.index, found.mean) == (1, pytest.approx(0.8 if higher else 0.2))

@@ -156,3 +156,11 @@ def test_distinct_columns_are_never_called_copies():
     with pytest.raises(ValueError, match="column 1 and column 2 of values differ"):
         sp.farthest_first(np.array([[0, 2**60, 2**60 + 1]]))
     assert sp.farthest_first(np.array([[2**60 + 1, 0, 1, 2**60 + 1]])).order.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("stop", [{"max_centers": 2}, {"radius": 4}])
+def test_no_covering_number_past_an_early_stop(stop):
+    net = sp.farthest_first([[0, 1, 4, 9, 10]], **stop)
+    assert net.covering_number([4, 10]).tolist() == [2, 1]
+    with pytest.raises(ValueError, match=r"stopped at a radius of 4.*radius=eps"):
+        net.covering_number([5, 3.9])

@@ -151,3 +151,26 @@ def test_a_band_holds_at_a_tie_that_is_rounded_on_one_side_only(middle, sample, 
     lower, upper = band.at(t(middle))
     assert lower < 900 / 1900 < upper
     assert band.at(t(0.8)) == (band.lower[1], band.upper[1])
+
+
+def fed(monitor, *batch):
+    monitor.update(*batch)
+    return repr(monitor)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, **options: sp.compare(x, x[::-1, 0], **options),
+        lambda x, **options: sp.rows_to_detect(0.05, pilot=x, **options),
+        sp.uniform_deviation,
+        sp.confidence_sequence,
+        lambda x, **options: fed(sp.certify.MeanMonitor(**options), x.max()),
+        lambda x, **options: fed(sp.certify.QuantileMonitor(0.9, n_columns=2, **options), x),
+        lambda x, **options: fed(sp.certify.Race(["a", "b"], higher_is_better=True, **options), x),
+    ],
+)
+def test_baselines_pilots_and_streams_clipped_in_a_narrow_type(call):
+    narrow = np.float32(np.minimum(SCORES, 0.3))
+    wide = np.minimum(narrow.astype(float), 0.3)
+    assert repr(call(narrow, support=(0, 0.3))) == repr(call(wide, support=(0, 0.3)))

@@ -25,7 +25,9 @@ def assert_spends(shares, alpha):
 def every_plan(alpha, side, m):
     values = np.random.default_rng(0).random((40, m)) < np.linspace(0.1, 0.9, m)
     table = as_table(values)
-    baselines = [Baseline.of(given, values, table, False) for given in (0.5, values[:, m // 2], np.ones(40, bool))]
+    baselines = [
+        Baseline.of(given, values, table, False, (0, 1)) for given in (0.5, values[:, m // 2], np.ones(40, bool))
+    ]
     for goal, methods in METHODS.items():
         if goal == "best" and side == "two-sided":
             continue
@@ -39,7 +41,7 @@ def every_plan(alpha, side, m):
 
 @pytest.mark.parametrize("m", [1, 2, 50])
 @pytest.mark.parametrize("side", SIDES)
-@pytest.mark.parametrize("alpha", [0.9, 0.05, 1e-300])
+@pytest.mark.parametrize("alpha", [0.5, 0.05, 1e-300])
 def test_every_calibration_spends_alpha_and_no_more(alpha, side, m):
     for _, calibration in every_plan(alpha, side, m):
         assert_spends(calibration.spending, alpha)
@@ -54,13 +56,13 @@ def test_those_plans_reach_every_calibration():
 def test_a_union_pays_for_every_limit_that_could_be_reported(side, of_one, of_all_pairs):
     values = np.arange(40)[:, None] < np.arange(10, 40, 3)
     table = as_table(values)
-    for column, n_limits in (5, of_one), (9, of_all_pairs):
-        baseline = Baseline.of(values[:, column], values, table, False)
+    for prespecified, n_limits in (True, of_one), (False, of_all_pairs):
+        baseline = Baseline.of(values[:, 5], values, table, prespecified, (0, 1))
         (share,) = plan("compare", Options(alpha=0.05, side=side), table, baseline)[1].spending
         assert share.n_events == n_limits
 
 
-@pytest.mark.parametrize("alpha", [0.9, 0.05, 1e-300])
+@pytest.mark.parametrize("alpha", [0.5, 0.05, 1e-300])
 def test_the_other_bounds_spend_alpha_and_no_more(alpha):
     for method in "auto", "classical", "mcdiarmid", "variance":
         assert_spends(shares_of_bound(method, spending.on_maximum(alpha, 2)), alpha)

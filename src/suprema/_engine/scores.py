@@ -18,6 +18,7 @@ class Repeats(NamedTuple):
     # The lowest and the highest raw score, and one that is neither 0 nor 1 if there is any; each with its row.
     witnesses: tuple[tuple[int, float], ...]
     observed_means: Floats | None = None  # of the scores that are not missing; None if `values` has them
+    held_as: str = "float64"  # the name of the raw scores' type
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -38,7 +38,9 @@ class Baseline:
     prespecified: bool = False
 
     @classmethod
-    def of(cls, baseline: BaselineLike, values: TableLike, table: Table, prespecified: bool) -> "Baseline":
+    def of(
+        cls, baseline: BaselineLike, values: TableLike, table: Table, prespecified: bool, support: Support
+    ) -> "Baseline":
         """`table` is `values`, as it was read."""
         if baseline is not None and real_number(baseline) is not None:
             constant = checks.number("baseline", baseline)
@@ -59,6 +61,7 @@ class Baseline:
             column = as_table(rows, "baseline")
             _check_shape(column, table)
             own = _own_column(rows, column, values, table)
+            column = column.fitted_to(support)
         if own is not None:
             description = f"column {name_of(table.names, own)}"
         elif column.names:

@@ -44,16 +44,15 @@ def pvalues_against_challengers(family: Family, direction: int, progress: bool) 
     return pvalues
 
 
-def refuse_unpaired_survivors(family: Family, kept: Indices, direction: int) -> None:
-    """A column that was kept only because it shares no row with the strongest challenger is not tied with it."""
-    assured = family.assured_means(direction)
-    if assured is None or not family.informative.any():
+def refuse_unpaired_survivors(family: Family, kept: Indices) -> None:
+    """A column that shares no row with the most fully scored survivor was not found to tie with it."""
+    table, options, n_rows = family.units.rows, family.options, family.n_rows
+    if n_rows is None or n_rows[kept].max(initial=0) in (0, table.shape[0]):
         return
-    table, options = family.units.rows, family.options
-    strongest = int(_highest(assured, family.informative, 1)[0])
-    n_shared = paired_moments(table, table.only(strongest), options.support, options.schedule, "omit").n
-    for j in kept[(n_shared[kept] == 0) & family.informative[kept]][:1].tolist():
-        raise no_row_in_common(*(f"column {name_of(table.names, k)}" for k in (j, strongest)))
+    fullest = int(kept[n_rows[kept].argmax()])
+    n_shared = paired_moments(table, table.only(fullest), options.support, options.schedule, "omit").n
+    for j in kept[(n_shared[kept] == 0) & (n_rows[kept] > 0)][:1].tolist():
+        raise no_row_in_common(*(f"column {name_of(table.names, k)}" for k in (j, fullest)))
 
 
 def _highest(scores: Floats, eligible: Bools, count: int) -> Indices:

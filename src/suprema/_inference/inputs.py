@@ -6,6 +6,7 @@ import numpy as np
 
 from .._engine import checks
 from .._engine.dask_table import DaskTable, as_any_table
+from .._engine.entries import overshot_ends
 from .._engine.labels import aligned, is_instance, needs_compute
 from .._engine.partitions import Labels, Partition, partition
 from .._engine.scores import Repeats, Scores
@@ -31,7 +32,7 @@ def read_rows(
             groups = values.groups
         table = Table(argument, values._observed_means(), values.shape, values.kind, values.models)
         if values.repeats is not None:
-            options = _for_averages(values, values.repeats, options, argument)
+            table, options = _for_averages(values, values.repeats, table, options)
     else:
         table = as_any_table(values, argument, options.schedule.executor) if takes_dask else as_table(values, argument)
     table = table.fitted_to(options.support)
@@ -85,12 +86,15 @@ def _refuse_unused_categories(strata: Foreign) -> None:
                 )
 
 
-def _for_averages(scores: Scores, repeats: Repeats, options: Options, argument: str) -> Options:
-    """Check the raw scores against `support` and `nan_policy`, and give the options that suit their averages."""
+def _for_averages(scores: Scores, repeats: Repeats, table: Table, options: Options) -> tuple[Table, Options]:
+    """Check the raw scores against `support` and `nan_policy`, and give a table and options that suit their averages."""
     low, high = checks.support_ends(options.support, unbounded=True)
-    binary = isinstance(options.support, str)
+    argument, binary = table.argument, isinstance(options.support, str)
+    rounded_ends = overshot_ends(low, high).get(repeats.held_as, {})
     for row, score in repeats.witnesses:
-        if not low <= score <= high or (binary and score not in (0, 1)):
+        if score in rounded_ends:
+            table = replace(table, data=np.clip(table.data, low, high))
+        elif not low <= score <= high or (binary and score not in (0, 1)):
             raise ValueError(
                 f"{argument} averages a score of {score!r}, at row {row} of its long frame, outside the support "
                 f"{options.support!r}; pass the known range of the raw scores as support=(low, high)"
@@ -105,4 +109,4 @@ def _for_averages(scores: Scores, repeats: Repeats, options: Options, argument: 
             '"omit", if being missing does not depend on the score'
         )
     # An average of zeros and ones is no longer one or the other.
-    return replace(options, support=(low, high), missing_shares=repeats.missing_shares)
+    return table, replace(options, support=(low, high), missing_shares=repeats.missing_shares)

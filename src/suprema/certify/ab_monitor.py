@@ -116,6 +116,7 @@ class ABMonitor(ColumnMonitor):
         arms = _as_arms(treated, 0 if batch is None else batch.shape[0])
         if batch is None or arms is None:
             return
+        batch = batch.fitted_to((self._settings.low, self._settings.high))
         try:
             with self._lock:
                 self._take(batch, arms)

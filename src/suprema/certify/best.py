@@ -175,7 +175,7 @@ def best_set(
     check_column_copy_fits(table)
     family, calibration = plan("best", options, table)
     kept = np.flatnonzero(~calibration.beaten(pvalues_against_challengers(family, direction, progress)))
-    refuse_unpaired_survivors(family, kept, direction)
+    refuse_unpaired_survivors(family, kept)
     n_rows = family.n_rows
     return BestSet(
         indices=kept,

@@ -164,7 +164,7 @@ def compare(
     )
     prespecified = checks.flag("prespecified", prespecified)
     table, options = read_rows(values, options, groups, strata, takes_dask=True)
-    family, calibration = plan("compare", options, table, Baseline.of(baseline, values, table, prespecified))
+    family, calibration = plan("compare", options, table, Baseline.of(baseline, values, table, prespecified, support))
     family.baseline.refuse_unpaired(table, family.n_rows, options.support)
     intervals, pvalues = calibration.intervals_and_pvalues()
     return Comparison(

@@ -142,7 +142,7 @@ def uniform_deviation(
         complexity, width = Complexity.of_class(functions, signs, options.schedule), high - low
         notes = (f"Assumes i.i.d. rows, a class fixed before they were seen, and values in [{low:g}, {high:g}].",)
     else:
-        table = as_any_table(cast("TableLike", functions), "functions", executor)
+        table = as_any_table(cast("TableLike", functions), "functions", executor).fitted_to(options.support)
         if method == "auto":
             return _widest_column(table, options)
         sums = moments(table, options.support, options.schedule, row_means=True)

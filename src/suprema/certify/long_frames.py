@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._engine import checks
-from .._engine.entries import real_number
+from .._engine.entries import held_as, real_number
 from .._engine.labels import aligned, is_dict, is_instance, refuse_dask
 from .._engine.partitions import Partition, crossed, partition
 from .._engine.scores import Repeats, Scores
@@ -108,6 +108,7 @@ def from_long(
         values, kind, behind = _placed(raw.native_column(0), cells, shape), raw.kinds, None
     else:
         (values, behind), kind = _averaged(raw.column(0), cells, planned), "f"
+        behind = behind._replace(held_as=held_as(raw.native_column(0).dtype))
     values.flags.writeable = False
     return Scores(values=values, models=models.labels, items=items.labels, groups=groups, kind=kind, repeats=behind)
 

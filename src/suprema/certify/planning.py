@@ -129,7 +129,7 @@ def _rows_for_sign_test(gap: float, disagreement: float, level: float, power: fl
 
 def _read_pilot(pilot: TableLike, support: Support) -> tuple[Floats, float, bool]:
     """The differences over the width of the support, that width, and whether the scores are declared two-valued."""
-    table = as_table(pilot, "pilot")
+    table = as_table(pilot, "pilot").fitted_to(support)
     if table.shape[1] != 2:
         raise ValueError(f"pilot must have two columns, one for each model, not {table.shape[1]:,}")
     check_column_copy_fits(table)

@@ -118,11 +118,12 @@ class QuantileMonitor(ColumnMonitor):
         batch = as_batch(x, "x", one_column=self._n_columns == 1)
         if batch is None:
             return
+        batch = batch.fitted_to((low, high))
         with self._lock:
             order, rows = column_order(batch, self._names, self._n_columns), copy.copy(self._rows)
             for _, band in batch.bands():
                 if not checks.all_within(band, low, high):
-                    raise batch.bad_entry(low, high)
+                    raise batch.bad_entry(low, high, infinite=True)
                 rows.extend(band if order is None else band[:, order])
             self._rows, self._names = rows, self._names or batch.names
 

@@ -115,6 +115,7 @@ class Race(SamplingMonitor):
         batch = as_batch(rows, "rows", one_column=False)
         if batch is None:
             return
+        batch = batch.fitted_to((self._settings.low, self._settings.high))
         with self._lock:
             self._order.check_batch(self.n_samples, batch.shape[0])
             bands = self._checked_bands(batch, self._live_columns(batch))

@@ -161,7 +161,7 @@ def confidence_sequence(
             "with population_size the rows must come in random order, and files seldom are. Shuffle them, and pass "
             "shuffled=True; or let a MeanMonitor hand them out by next_rows(n)"
         )
-    table = as_table(x, "x")
+    table = as_table(x, "x").fitted_to(support)
     n, m = table.shape
     RowOrder(settings.population_size, shuffled=True, key=None).check_batch(n_seen=0, n_rows=n)
     checks.result_fits(
@@ -266,7 +266,7 @@ class MeanMonitor(ColumnMonitor, SamplingMonitor):
         batch = as_batch(x, "x", one_column=self._n_columns == 1)
         if batch is not None:
             with self._lock:
-                self._take(batch)
+                self._take(batch.fitted_to((self._settings.low, self._settings.high)))
 
     def _take(self, batch: Table) -> None:
         columns = column_order(batch, self._names, self._n_columns)

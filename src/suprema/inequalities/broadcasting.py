@@ -29,7 +29,7 @@ def reordered(array: Floats, given: Axes, wanted: Axes, what: str) -> Floats:
     """`array`, whose labels are `given`, in the order of `wanted` along every axis that both label."""
     for axis, index in given.items():
         if axis in wanted and not index.equals(wanted[axis]):
-            order = positions(index.tolist(), wanted[axis].tolist(), what)
+            order = positions(index, wanted[axis], what)
             if order is not None:
                 array = array.take(order, axis)
     return array

@@ -22,6 +22,7 @@ class RunningSums:
 
     def __init__(self, draw: Callable[[int], TableLike], first: int, support: Support, schedule: Schedule):
         self.draw, self.schedule = draw, schedule
+        self.support = support
         table = self._batch(first)
         self.n, self.names, self.sums = first, table.names, moments(table, support, schedule)
         self.support = support if isinstance(support, str) else (self.sums.low, self.sums.high)
@@ -32,7 +33,7 @@ class RunningSums:
         return Summaries.of_table(table, self.sums.low, self.sums.high, self.schedule)
 
     def _batch(self, n: int) -> Table:
-        table = as_table(self.draw(n), f"draw({n})")
+        table = as_table(self.draw(n), f"draw({n})").fitted_to(self.support)
         if table.shape[0] != n:
             raise ValueError(f"draw({n}) must return {n} rows, not {table.shape[0]}")
         self.row_size = 1 + (table.data.nnz / n if table.sparse else table.shape[1])

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..._engine import checks
+from ..._engine.entries import decoded
 from ..._engine.labels import aligned, is_instance, positions
 from ..._engine.schedule import optional
 from ..._engine.types import Foreign, Indices, TableLike
@@ -39,7 +40,7 @@ def training_rows(model: Foreign, X: TableLike, y: Foreign, bagged: bool) -> tup
     """The features as a float32 array or CSR matrix, and each label's place among the model's classes."""
     validation = optional("sklearn.utils.validation", "sklearn")
     _check_sizes(model, X, y, bagged)
-    y = aligned(y, X, "the rows of y and of X (to pair them by position, pass y.to_numpy())")
+    y = aligned(decoded(y), X, "the rows of y and of X (to pair them by position, pass y.to_numpy())")
     X = _in_fitted_order(model, X)
     finite = "allow-nan" if bagged else True
     with np.errstate(over="ignore"):  # scikit-learn then reports the overflow itself
@@ -48,10 +49,10 @@ def training_rows(model: Foreign, X: TableLike, y: Foreign, bagged: bool) -> tup
         )
     y = validation.column_or_1d(y)
     validation.check_consistent_length(X, y)
-    seen, place = np.unique(y, return_inverse=True)
     known = {label: k for k, label in enumerate(model.classes_.tolist())}
-    if not known.keys() >= set(seen.tolist()):
+    if not known.keys() >= set(y.tolist()):
         raise refusal("y has labels that the model was not fitted on")
+    seen, place = np.unique(y, return_inverse=True)
     return X, np.array([known[label] for label in seen.tolist()])[place]
 
 
