@@ -196,7 +196,7 @@ def test_import_loads_numpy_alone():
     loaded = subprocess.check_output(
         [sys.executable, "-c", "from suprema import *; import sys; print(*sys.modules)"], text=True
     ).split()
-    assert not {"scipy", "pandas", "sklearn", "matplotlib", "tqdm", "concurrent", "dask", "pyarrow"} & set(loaded)
+    assert not {"scipy", "pandas", "sklearn", "matplotlib", "tqdm", "dask", "pyarrow"} & set(loaded)
 
 
 def test_default_workers_obey_omp_num_threads(monkeypatch):

@@ -10,10 +10,16 @@ import atexit
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 
 from .._kernels.runtime import dismiss_helpers
+
+# SciPy is imported on first use, and from version 1.18 it imports this module. That fails once the main thread has
+# returned, since the module registers an exit handler. So it is imported now, unless it is too late already.
+with suppress(RuntimeError):
+    import concurrent.futures.thread  # noqa: F401
 
 MAX_THREADS = 256
 
