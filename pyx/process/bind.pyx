@@ -36,6 +36,8 @@ def run(program, list starts not None, int64_t max_steps, uint64_t seed, Py_ssiz
         paths.history, paths.history_length = &history[0, 0, 0], history.shape[2]
     try:
         plain = read_program(program, &arena)
+        if state.shape[0] != plain.n_variables or len(starts) != plain.n_variables + 1:
+            raise ValueError(f"the program has {plain.n_variables} variables, and each needs a start")
         paths.starts = read_starts(starts, &arena)
         with nogil:
             status = kernels.run_process(&plain, &paths, &fault, &crew.team)

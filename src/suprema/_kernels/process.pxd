@@ -1,7 +1,7 @@
 # The constants that pyx/process shares with Python.
 
 # What an instruction computes from its registers a, b and c. True and false are 1.0 and 0.0.
-# Stored programs hold these numbers, so a new operation goes last.
+# Stored programs hold these numbers, so a new operation goes last, and pyx/process/reading.pxd names the last.
 cpdef enum Operation:
     COPY
     DRAW                    # from the law whose number is `detail`
