@@ -27,6 +27,10 @@ class Ends(NamedTuple):
         history = np.empty((n_variables, count, history_length)) if history_length else None
         return cls(numbers[:-1], numbers[-1].view(np.int64), np.empty(count, np.bool_), history)
 
+    def part(self, start: int, stop: int) -> "Ends":
+        history = None if self.history is None else self.history[:, start:stop]
+        return Ends(self.state[:, start:stop], self.n_steps[start:stop], self.stopped[start:stop], history)
+
 
 def path_bytes(program: Program, history_length: int) -> int:
     return 8 * len(program.names) * (1 + history_length) + 9

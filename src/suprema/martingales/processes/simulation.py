@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -27,6 +28,8 @@ Reduce: TypeAlias = Callable[["ProcessSimulation"], ArrayLike]
 # A block that `reduce` is given. Its size depends on the problem alone, since floats are added block by block.
 MAX_BLOCK_PATHS, MAX_BLOCK_BYTES = 2**18, 2**26
 GUESSED_STEPS = 100  # of a path that can stop, for dividing the work
+SUM_TOLERANCE = 1e-4  # between a sum of floats and that of its halves: enough for float32, while a mean is off by half
+FEW_PATHS = 8  # whose sums show the size of a sum's terms
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -188,7 +191,8 @@ def simulate_process(
         ``s.draw(law)``, where `law` is a `scipy.stats` distribution or a `Law`, and may read ``s.step``, which
         counts from 1. It returns a condition that stops the path, or nothing. It may use arithmetic, comparisons,
         ``& | ~``, and elementwise functions such as `np.where`, `np.maximum`, `np.exp` and `np.take`, but no
-        Python ``if`` on the state. It is called twice to learn what it computes, not once for each step.
+        Python ``if`` on the state. It is called up to 100 times to learn what it computes, not once for each step, so
+        it must keep no state in Python.
     start : dict or pandas.DataFrame
         The first value of every variable: one number, or one for each path. Variables are floats, except those
         that start as True or False.
@@ -198,7 +202,8 @@ def simulate_process(
         How many paths.
     reduce : callable, optional
         Keeps memory constant. It is given the result for a block of paths, and returns a number or an array of a
-        fixed shape. These are added up, so return counts and sums, not means. An executor must be able to pickle it.
+        fixed shape. These are added up, so return counts and sums, not means. To check that, it is also given parts of
+        blocks. An executor must be able to pickle it.
     keep_paths : bool, default False
         Also return every variable after every step, up to the longest path; for `reduce`, up to `max_steps`.
     :shared: rng, workers, executor, progress
@@ -214,7 +219,8 @@ def simulate_process(
     TypeError, AttributeError
         Before any path runs, for a Python ``if``, an unsupported function or a variable that `start` lacks.
     ValueError
-        If the step takes random numbers from elsewhere or has over 10,000 operations, or a variable becomes NaN.
+        If the step takes random numbers from elsewhere, differs from call to call, loses the result of a ``+=`` or has
+        over 10,000 operations; if a variable becomes NaN; or if what `reduce` returns does not add up.
     IndexError
         If `np.take` is given an index outside its array.
 
@@ -271,34 +277,97 @@ def _all_paths(plan: _Plan, starts: Starts, n_paths: int, schedule: Schedule) ->
         return ends
 
 
+def _require_one_shape(one: Array, other: Array) -> None:
+    if one.shape != other.shape:
+        raise ValueError(
+            f"reduce returned shape {one.shape} for some paths and {other.shape} for others, which cannot be added; "
+            "sum over the paths, and fix the bins, as in np.bincount(np.minimum(counts, 99), minlength=100)"
+        )
+
+
+@dataclass
+class _Reducer:
+    """The user's `reduce`, whose results on the two halves of a block must add up to that on the whole.
+
+    Zeros always add up, and the mean of a rare event is 0 in most blocks. So an entry is `confirmed` only by two halves
+    that are not 0. Until then it is checked in every block where it is more than a count of 0 or 1.
+    """
+
+    plan: _Plan
+    reduce: Reduce
+    confirmed: Bools | None = None
+
+    def __call__(self, ends: Ends, run_again: Callable[[], Ends]) -> Array:
+        whole, confirmed = self._of(ends), self.confirmed
+        if confirmed is None:
+            confirmed = np.zeros(whole.shape, np.bool_)
+        else:
+            _require_one_shape(confirmed, whole)
+            if (confirmed | np.isin(whole, [0, 1] if whole.dtype.kind == "i" else [0])).all():
+                return whole
+        if len(ends.stopped) > 1:
+            try:
+                self.confirmed = confirmed | self._confirmed_by_halves(ends, whole)
+            except ValueError:  # `reduce` may have changed the block, and a copy of every block would be slow
+                self.confirmed = confirmed | self._confirmed_by_halves(run_again(), whole)
+        return whole
+
+    def _of(self, ends: Ends) -> Array:
+        returned = self.reduce(self.plan.result(ends))
+        try:
+            array = np.asarray(returned)
+        except ValueError:  # parts of unequal shapes, as from np.histogram
+            array = np.array(None)
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"reduce must return a real number or one array of them, not {returned!r:.60}")
+        # Narrow types would overflow in the sum, and bools would not add up.
+        return array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
+
+    def _confirmed_by_halves(self, ends: Ends, whole: Array) -> Bools:
+        count = len(ends.stopped)
+        first, second = self._of(ends.part(0, count // 2)), self._of(ends.part(count // 2, count))
+        _require_one_shape(whole, first)
+        _require_one_shape(whole, second)
+        with np.errstate(all="ignore"):
+            gap = np.abs(first + second - whole)
+            allowed = SUM_TOLERANCE * (np.abs(first) + np.abs(second)) if gap.dtype.kind == "f" else 0
+            wrong = np.isfinite(whole) & ~(np.isfinite(gap) & (gap <= allowed))
+        if wrong.any() and gap.dtype.kind == "f":
+            # Where the terms cancel, all three sums are mere rounding, which goes by the size of the terms.
+            rounding = count * np.finfo(np.float64).eps
+            for n_paths in range(2, FEW_PATHS + 1):
+                few = self._of(ends.part(0, n_paths))
+                _require_one_shape(whole, few)
+                wrong &= ~(gap < rounding * np.abs(few))
+        if wrong.any():
+            k = wrong.argmax()
+            raise ValueError(
+                f"reduce must return sums or counts, since its results are added up. It gave {whole.flat[k]} for a "
+                f"block of paths, but {first.flat[k]} and {second.flat[k]} for its halves. For a mean, return the sum, "
+                "and divide .reduced by .n_paths; for a maximum or a quantile, return counts in fixed bins"
+            ) from None
+        confirmed: Bools = (first != 0) & (second != 0) & np.isfinite(whole)
+        return confirmed
+
+
 def _reduce_block(
-    plan: _Plan, starts: list[Floats], first: int, count: int, reduce: Reduce, job: Job
+    plan: _Plan, starts: list[Floats], first: int, count: int, reducer: _Reducer, job: Job
 ) -> tuple[Array, int, int]:
-    block = plan.result(plan.run(starts, first, count, job))
-    returned = reduce(block)
-    try:
-        array = np.asarray(returned)
-    except ValueError:  # parts of unequal shapes, as from np.histogram
-        array = np.array(None)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"reduce must return a real number or one array of them, not {returned!r:.60}")
-    # Narrow types would overflow in the sum, and bools would not add up.
-    return array.astype(np.float64 if array.dtype.kind == "f" else np.int64), block.n_unfinished, block.total_steps
+    run_block = partial(plan.run, starts, first, count, job)
+    ends = run_block()
+    n_unfinished, total_steps = count - int(np.count_nonzero(ends.stopped)), int(ends.n_steps.sum())
+    return reducer(ends, run_block), n_unfinished, total_steps
 
 
 def _reduced(plan: _Plan, starts: Starts, n_paths: int, reduce: Reduce, schedule: Schedule) -> ProcessSimulation:
     n_bytes = path_bytes(plan.process.program, plan.history_length)
-    checks.result_fits("one kept path", n_bytes, "use keep_paths=False or a smaller max_steps")
-    size = max(1, min(MAX_BLOCK_PATHS, MAX_BLOCK_BYTES // n_bytes))
+    size = min(n_paths, max(2, min(MAX_BLOCK_PATHS, MAX_BLOCK_BYTES // n_bytes)))  # one path has no halves
+    checks.result_fits("a block of kept paths", size * n_bytes, "use keep_paths=False or a smaller max_steps")
     with plan.job(n_paths, schedule) as job:
-        blocks = plan.in_tasks(_reduce_block, starts, n_paths, size, job, reduce)
+        blocks = plan.in_tasks(_reduce_block, starts, n_paths, size, job, _Reducer(plan, reduce))
         total, n_unfinished, total_steps = next(blocks)
         for array, unfinished, steps in blocks:
-            if array.shape != total.shape:
-                raise ValueError(
-                    f"reduce returned shape {total.shape} for one block and {array.shape} for another, which cannot "
-                    "be added; sum over the paths, and fix the bins (for np.bincount, with minlength=)"
-                )
+            _require_one_shape(total, array)
             total, n_unfinished, total_steps = total + array, n_unfinished + unfinished, total_steps + steps
     _, n_steps, stopped, _ = Ends.empty(0, 0, 0)
     counts = n_paths, n_unfinished, total_steps, plan.max_steps
