@@ -97,6 +97,45 @@ threading.Thread(target=late).start()
     assert run(script) == ["True"] * 3
 
 
+def test_scipy_can_be_imported_after_the_main_thread_has_returned():
+    script = """
+def late():
+    threading.main_thread().join()
+    from concurrent.futures import ThreadPoolExecutor  # as SciPy does from version 1.18
+    import scipy.stats
+    print(sp.simulate_process(lambda s: s.draw(scipy.stats.uniform()) < 2, {"x": 0}, 1, 1).stopped[0])
+threading.Thread(target=late).start()
+"""
+    assert run(script) == ["True"]
+
+
+@pytest.mark.parametrize(
+    "other_thread",
+    ["trace_process(lambda s: pause(), {'x': 0})", "with np.random.get_bit_generator().lock: pause()"],
+    ids=["tracing", "drawing"],
+)
+def test_a_child_forked_while_another_thread_is_busy_can_trace(other_thread):
+    script = f"""
+import warnings
+warnings.simplefilter("ignore", DeprecationWarning)  # about fork with threads
+inside, forked = threading.Event(), threading.Event()
+def pause():
+    inside.set()
+    forked.wait()
+def busy():
+    {other_thread}
+threading.Thread(target=busy).start()
+inside.wait()
+if os.fork() == 0:
+    signal.alarm(20)
+    found = sp.simulate_process(lambda s: np.take([0, 0, 1], s.step) > 0, dict(x=0), 9, 1)
+    os._exit(int(found.n_steps[0]))
+forked.set()
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert run(script) == ["2"]
+
+
 def test_the_process_ends_while_a_daemon_thread_is_in_a_kernel():
     script = """
 class Lingering:

@@ -1,7 +1,10 @@
 import _thread
+import dataclasses
+import itertools
 import math
 import pickle
 import random
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -15,11 +18,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import suprema as sp
-from suprema import reference
+from suprema import capi, reference
 from suprema._kernels import runtime
+from suprema._kernels.process import Operation
 from suprema.martingales import Bernoulli, Discrete, Normal, Rademacher, Uniform, trace_process
-from suprema.martingales.processes import simulation
+from suprema.martingales.processes import simulation, tracing
+from suprema.martingales.processes.program import Instruction
+from suprema.martingales.processes.values import UFUNCS
 from suprema.martingales.samplers import sampler_of
+from suprema.martingales.tables import Kind
 
 LAWS = [Normal(), Uniform(), Rademacher(), Discrete([0, 1, 5], centred=False), stats.t(5), stats.poisson(2)]
 TABLE = np.array([0.5, -2.0, 3.0, 0.0, 7.0])
@@ -81,6 +88,13 @@ def assert_matches_twin(step, start, max_steps, n_paths):
         assert_array_equal(found.state[name], paths[name][:, -1])
 
 
+@pytest.fixture
+def few_traces(monkeypatch):
+    """For tests of hundreds of steps that keep no state."""
+    monkeypatch.setattr(tracing, "MOST_TRACES", 2)
+
+
+@pytest.mark.usefixtures("few_traces")
 def test_random_programs_equal_the_same_function_on_arrays(build, rng):
     for seed in range(40):
         n_paths = [1, 7, 130, 300][seed % 4]
@@ -152,7 +166,7 @@ def test_functions_of_one_number_have_equal_bits_on_every_build_and_are_numpys(f
     [
         *((f, 0) for f in (np.remainder, np.minimum, np.maximum, np.less, np.less_equal, np.not_equal, np.logical_xor)),
         (lambda a, b: np.clip(a, 0, 2) + np.minimum(1, b), 0),
-        (np.floor_divide, 3e-16),
+        (np.floor_divide, 0),
         (np.power, 3e-13),
         (np.logaddexp, 1e-13),
     ],
@@ -161,6 +175,76 @@ def test_functions_of_two_numbers_have_equal_bits_on_every_build_and_are_numpys(
     grid = [each.ravel() for each in np.meshgrid(EDGES, EDGES)]
     others = np.hstack([rng.normal(size=(2, 500)) * 5, rng.integers(-30, 30, (2, 500))])
     assert_like_numpy(function, np.hstack([grid, others]), rtol)
+
+
+def test_floor_division_rounds_as_numpy_does_where_quotients_run_out_of_digits(rng):
+    assert evaluated(lambda x: x // 3, np.array([1e16])) == 3333333333333333
+    divisors = rng.choice([3, -3, 7, 0.1, -0.7], 4000)
+    assert_like_numpy(
+        np.floor_divide, [divisors * 2 ** rng.uniform(48, 55, 4000) * rng.choice([-1, 1], 4000), divisors], 0
+    )
+
+
+TYPED = {
+    **{name: getattr(np, name, None) or getattr(special, name) for name in UFUNCS},
+    "clip": lambda a, b: np.clip(a, b, True),
+    "clip to integers": lambda a: np.clip(a, 0, 1),
+    "where": lambda a, b: np.where(a > b, a, b),
+    "round": lambda a: np.round(a, 1),
+    "round to tens": lambda a: np.round(a, -1),
+    "ones_like": lambda a: np.ones_like(a),
+    "take": lambda a: np.take([4, 0, -2], a.astype(int), mode="wrap"),
+}
+
+
+@pytest.mark.usefixtures("few_traces")
+@pytest.mark.parametrize("name", TYPED)
+def test_conditions_and_integers_follow_numpy_or_are_refused(name):
+    function = TYPED[name]
+    n_arguments = function.nin if isinstance(function, np.ufunc) else function.__code__.co_argcount
+    grid = [each.ravel() for each in np.meshgrid(*[[-7.0, -2, -0.5, 0, 1, 3, 14]] * n_arguments)]
+    for types in itertools.product([bool, int, float], repeat=n_arguments):
+
+        def typed(*arguments, types=types):
+            operands = [x.astype(kind) for x, kind in zip(arguments, types, strict=True)]
+            if name == "power" and types[1] is int:  # NumPy has no negative powers of integers
+                operands[1] = abs(operands[1])
+            return function(*operands)
+
+        try:
+            with np.errstate(all="ignore"):
+                dtype = typed(*grid).dtype
+        except TypeError:
+            dtype = None
+        if (
+            dtype is None
+            or dtype.name in ("float16", "float32")
+            or (dtype.kind == "i" and name.startswith(("reciprocal", "bitwise", "invert")))
+        ):
+            with pytest.raises(TypeError, match=r"astype\(float\)|need conditions"):
+                evaluated(typed, *grid)
+            continue
+        # The second shows the type, since two conditions add up to one. The third shows the sign of a zero.
+        for shown in typed, lambda *x: typed(*x) + typed(*x), lambda *x: 1.0 / typed(*x):
+            with np.errstate(all="ignore"):
+                expected = shown(*grid).astype(float)
+            assert_allclose(evaluated(shown, *grid), expected, 1e-12, err_msg=str(types))
+
+
+def test_a_function_that_only_has_the_name_of_numpys_is_refused():
+    numba = pytest.importorskip("numba")
+
+    @numba.vectorize(["f8(f8, f8)"])
+    def power(a, b):
+        return a + b
+
+    def clip(x, low, high):
+        return x.__array_function__(clip, (type(x),), (x, low, high), {})
+
+    for step in lambda s: power(s.x, 3) > 0, lambda s: clip(s.x, 0, 1) > 0:
+        with pytest.raises(TypeError, match=r"the function (power|clip) is not supported"):
+            trace_process(step, {"x": 0})
+    assert_allclose(evaluated(special.log1p, np.array([1.0])), np.log(2))
 
 
 def test_hypot_does_not_overflow_and_whole_powers_are_exact():
@@ -195,6 +279,81 @@ def test_an_update_in_place_leaves_other_names_alone():
     assert (found["x"], found["y"]) == (3, 2)
 
 
+def each_axis(s):
+    for axis in (s.x, s.y):
+        axis += s.draw(Normal())
+
+
+def each_axis_then_clipped(s):
+    s.x += 1
+    for axis in (s.x,):
+        axis *= 2
+        axis -= 1
+        axis = np.clip(axis, -1, 1)
+
+
+def through_a_helper(s):
+    def mark(flag):
+        flag |= s.x > 0
+
+    below = s.y < 0
+    mark(below)
+    return below
+
+
+@pytest.mark.parametrize("step", [each_axis, each_axis_then_clipped, through_a_helper])
+def test_an_update_in_place_that_is_lost_is_refused(step):
+    with pytest.raises(ValueError, match=r"never uses the result .* s\[name\] \+="):
+        trace_process(step, {"x": 0, "y": 0})
+
+
+def test_updates_in_place_that_lose_nothing_are_traced():
+    def series(s):
+        total, term = 0, s.x.copy()
+        for _ in range(3):
+            total += term
+            term *= s.x  # the last of these is not used, and nor is the value before it
+        s.y = total
+        for name in ("x", "y"):
+            s[name] += s.draw(Normal())
+
+    assert_matches_twin(series, {"x": 0.5, "y": 0}, 3, 5)
+
+
+def counting(first_change, law=Normal):
+    calls = itertools.count(1)
+    return lambda s: s.draw(law()) > (next(calls) >= first_change)
+
+
+@pytest.mark.parametrize(("call", "law"), [(20, Normal), (100, Normal), (20, partial(stats.t, 5))])
+def test_python_state_that_acts_late_is_refused(call, law):
+    with pytest.raises(ValueError, match=f"something else on call {call} "):
+        trace_process(counting(call, law), {"x": 0})
+
+
+def test_a_score_with_state_and_an_iterator_that_runs_out_are_refused():
+    calls, shocks = itertools.count(1), iter([0.0] * 30)
+    with pytest.raises(ValueError, match="score computed something else on call 40"):
+        sp.hitting_probability(lambda s: None, {"x": 0}, 50, lambda s: s.x + (next(calls) >= 40), 1)
+    with pytest.raises(ValueError, match=r"StopIteration\(\) on call 31.*np.take"):
+        trace_process(lambda s: s.x > next(shocks), {"x": 0})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda s: sum(s.x * k for k in range(1000)),
+        lambda s: s.draw(Discrete(np.arange(5000), centred=False)),
+        lambda s: np.take(np.zeros(10**6), s.step),
+    ],
+    ids=["operations", "a new table", "a long array"],
+)
+def test_a_costly_step_is_traced_twice(body):
+    calls = []
+    trace_process(lambda s: calls.append(1) or body(s) > 0, {"x": 0})
+    assert len(calls) == 2
+
+
 def moments(block):
     return [block.state["high"].sum(), block.n_steps.sum(), block.paths["low"][:, 3].sum()]
 
@@ -217,11 +376,62 @@ def test_workers_executors_and_pickling_change_no_bit(monkeypatch, rng):
 
 def test_reduce_holds_one_block_at_a_time():
     tracemalloc.start()
-    found = sp.simulate_process(lambda s: None, {"x": 1}, 1, 5_000_000, reduce=lambda b: np.uint8(200))
+    found = sp.simulate_process(lambda s: None, {"x": 1}, 1, 5_000_000, reduce=lambda b: np.uint8(b.n_paths // 2**11))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert found.reduced == 200 * math.ceil(5e6 / simulation.MAX_BLOCK_PATHS)
+    assert found.reduced == 5_000_000 // 2**11
     assert peak < 12e6
+
+
+def walk(s):
+    s.x = s.x + 0.1 * s.draw(Rademacher())
+
+
+@pytest.mark.parametrize("n_paths", [100, 300_000])
+@pytest.mark.parametrize(
+    "reduce",
+    [
+        lambda block: block.state["x"].mean(),
+        lambda block: [block.n_paths, block.state["x"].std()],
+        lambda block: block.n_steps.max(),
+        lambda block: (block.state["x"] > 0).any(),
+    ],
+)
+def test_a_reduce_that_does_not_add_up_is_refused(reduce, n_paths):
+    with pytest.raises(ValueError, match=r"sums or counts.*divide \.reduced by \.n_paths"):
+        sp.simulate_process(walk, {"x": 0}, 3, n_paths, reduce=reduce, rng=0)
+
+
+@pytest.mark.parametrize("block_bytes", [1, 2500])
+def test_the_mean_of_an_event_that_the_first_blocks_lack_is_refused(monkeypatch, block_bytes):
+    monkeypatch.setattr(simulation, "MAX_BLOCK_BYTES", block_bytes)
+    run = partial(sp.simulate_process, lambda s: s.x > 0, {"x": np.arange(1000) == 777}, 1, 1000)
+    with ThreadPoolExecutor(2) as threads:
+        for executor in None, threads:
+            with pytest.raises(ValueError, match="sums or counts"):
+                run(reduce=lambda block: [block.n_paths, block.stopped.mean()], executor=executor)
+    assert run(reduce=lambda block: block.stopped.sum()).reduced == 1
+
+
+def shifted_in_place(block):
+    block.state["x"] += 1
+    return block.state["x"].sum()
+
+
+@pytest.mark.parametrize(
+    "reduce",
+    [
+        lambda block: block.state["x"].sum(),  # which often cancels, up to rounding
+        lambda block: np.exp(block.state["x"]).astype(np.float32).sum(),
+        lambda block: np.where(block.state["x"] > 0, np.inf, 0).sum(),
+        lambda block: np.bincount(np.minimum(block.n_steps, 99), minlength=100),
+        shifted_in_place,
+    ],
+)
+def test_sums_are_accepted_whatever_their_rounding(reduce):
+    run = partial(sp.simulate_process, trace_process(walk, {"x": 0}), {"x": 0}, 7, 12)
+    for seed in range(100):
+        assert_array_equal(run(reduce=reduce, rng=seed).reduced, reduce(run(rng=seed)))
 
 
 def test_starts_are_matched_by_label():
@@ -252,6 +462,43 @@ class Holder:
 
     def __call__(self, s):
         return s.x > (self.sources["main"].random() > 2)
+
+
+class Model:
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+        self.law = stats.expon()
+
+    def shock(self):
+        return np.random.random() > 2  # noqa: NPY002
+
+    def with_shocks(self, s):
+        return s.x > self.shock()
+
+    def step(self, s):
+        seeded = np.random.default_rng(1)
+        s.x = s.x + seeded.random() * s.draw(self.law) + s.draw(stats.uniform())
+
+
+def test_draws_on_another_thread_are_not_blamed_on_the_step():
+    model, tracer = Model(), sys.gettrace()
+    draws = [np.random.normal, random.random, model.rng.random]
+
+    def draw_everywhere():
+        for draw in draws:
+            draw()
+
+    with ThreadPoolExecutor(1) as other:
+
+        def meanwhile():
+            yield from iter(lambda: other.submit(draw_everywhere).result(), True)
+
+        def step(s, turns=meanwhile()):  # noqa: B008
+            next(turns)
+            model.step(s)
+
+        assert len(trace_process(step, {"x": 0}).program.laws) == 2
+    assert sys.gettrace() is tracer
 
 
 def endless(s):
@@ -286,7 +533,15 @@ def endless(s):
         (lambda s: s.x > (GENERATOR.random() > 2), ValueError, "Generator of its own"),
         (lambda s, draw=GENERATOR.random: s.x > (draw() > 2), ValueError, "Generator of its own"),
         (Holder(), ValueError, "Random of its own"),
-        (lambda s: s.x > np.random.default_rng().random(), ValueError, "second time"),
+        (Model().with_shocks, ValueError, "global generator"),
+        (lambda s: s.x > np.random.normal(), ValueError, "global generator"),  # noqa: NPY002
+        (lambda s, draws=(random.gauss,): s.x > (draws[0](0, 1) > 99), ValueError, "random module"),
+        (lambda s: s.x > (pd.Series([1, 1]).sample().item() > 2), ValueError, "global generator"),
+        (lambda s: s.x > np.random.default_rng().random(), ValueError, "on call 2"),
+        (lambda s: np.reciprocal(s.step) > 0, TypeError, "rounds to an integer"),
+        (lambda s: np.exp(s.flag) > 0, TypeError, "float16"),
+        (lambda s: -s.flag > 0, TypeError, "not defined for conditions"),
+        (lambda s: s.draw(stats.poisson(s.x)) > 0, TypeError, "Neither serves for a shape"),
         (endless, ValueError, "more than 10,000"),
         (3, TypeError, "function of the state"),
     ],
@@ -328,6 +583,88 @@ def test_nan_is_named_even_if_it_would_pass(build, workers):
 
     with pytest.raises(ValueError, match="'y' became NaN in path 777 at step 3"):
         sp.simulate_process(step, {"x": np.where(np.arange(1000) == 777, -1, 1), "y": 0}, 10**4, 1000, workers=workers)
+
+
+def test_the_coin_that_an_error_advises_has_the_probability_given():
+    with pytest.raises(TypeError) as refusal:
+        trace_process(lambda s: s.draw(stats.bernoulli(s.p)) > 0, {"p": 0.3})
+    assert "s.draw(scipy.stats.uniform()) < s.p" in str(refusal.value)
+    found = sp.simulate_process(lambda s: s.draw(stats.uniform()) < s.p, {"p": 0.3}, 1, 100_000, rng=0)
+    assert found.stopped.mean() == pytest.approx(0.3, abs=0.006)
+
+
+def stored_step(s):
+    s.x = np.where(s.x > 0, s.draw(Normal()), s.draw(LAWS[3])) + np.take(TABLE, s.step, mode="clip")
+    return s.x > 8
+
+
+STORED = trace_process(stored_step, {"x": 0})
+
+
+def damaged(**changes):
+    return dataclasses.replace(STORED, program=dataclasses.replace(STORED.program, **changes))
+
+
+def run_stored(traced):
+    return sp.simulate_process(traced, {"x": 0}, 4, 3, keep_paths=True, rng=0)
+
+
+def assert_refused_as_damaged(traced):
+    for use in run_stored, capi.Process:
+        with pytest.raises(ValueError, match="damaged"):
+            use(traced)
+
+
+def test_every_field_of_every_instruction_is_checked():
+    program = STORED.program
+    for k, each in enumerate(map(Instruction._make, program.instructions)):
+        beyond = {"operation": [len(Operation)], **{field: [program.n_registers] for field in ("out", "a", "b", "c")}}
+        beyond["out"] += range(1, 2 + len(program.constants))  # the step count and the constants
+        if each.operation in (Operation.DRAW, Operation.TAKE):
+            beyond["detail"] = [len(program.laws if each.operation == Operation.DRAW else program.arrays)]
+        for field, values in beyond.items():
+            for value in -1, *values:
+                instructions = program.instructions.copy()
+                instructions[k] = each._replace(**{field: value})
+                assert_refused_as_damaged(damaged(instructions=instructions))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"n_registers": 2},
+        {"n_registers": 2**60},
+        {"stop": -1},
+        {"stop": STORED.program.n_registers},
+        {"instructions": STORED.program.instructions[:, :2].copy()},
+        {"constants": None},
+        {"laws": ()},
+        {"arrays": (np.empty(0),)},
+    ],
+)
+def test_a_program_of_the_wrong_sizes_is_refused(changes):
+    assert_refused_as_damaged(damaged(**changes))
+
+
+def test_a_table_that_leads_outside_itself_or_in_a_circle_is_refused():
+    normal, alias = STORED.program.laws
+    broken = [
+        dataclasses.replace(alias, kind=Kind.QUANTILE),
+        dataclasses.replace(alias, rows=alias.rows[:3]),
+        dataclasses.replace(normal, rows=normal.rows[:-1]),
+    ]
+    for row, target in (5, 1e9), (7000, 7000), (200, -1e9), (200, np.nan), (200, 0), (7000, -6784):
+        rows = normal.rows.copy()
+        rows[row, :2] = np.nan, target
+        broken.append(dataclasses.replace(normal, rows=rows))
+    for table in broken:
+        assert_refused_as_damaged(damaged(laws=(table, alias)))
+
+
+@pytest.mark.parametrize("changes", [{"names": ("x", "y")}, {"logical": ()}, {"outputs": (999,)}, {"stop": 999}])
+def test_a_stored_process_whose_parts_disagree_does_not_open(changes):
+    with pytest.raises(ValueError, match="damaged"):
+        pickle.loads(pickle.dumps(dataclasses.replace(STORED, **changes)))
 
 
 def test_lanes_without_a_path_raise_nothing(build):

@@ -32,10 +32,13 @@ class Graph:
         self.tables: dict[Sampler, Sampler] = {}  # so that draws from equal laws share one table
         self.arrays: list[Floats] = []
         self.closed = False
+        self.effort = 0  # what recording it cost, in operations; those that it had already count too
+        self.passed_over: set[int] = set()  # results of += and the like, after which the old value was read again
         self.variables = [self._add(Node("variable", detail=k)) for k in range(n_variables)]
         self.step = self._add(Node("step"))
 
     def _add(self, node: Node) -> int:
+        self.effort += 1
         if node not in self.places:
             if len(self.nodes) == MAX_NODES:
                 raise ValueError(

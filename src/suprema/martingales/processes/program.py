@@ -50,7 +50,7 @@ def compile_graph(graph: Graph, names: Sequence[str], outputs: Sequence[int], st
     """`outputs` are the nodes that the variables become, and `stop` is the node that ends a path."""
     nodes = list(graph.nodes)
     *outputs, stop = _with_old_values_saved(nodes, graph.variables, outputs, stop)
-    uses = _count_uses(nodes, [*outputs, stop])
+    uses = count_uses(nodes, [*outputs, stop])
     _fuse(nodes, uses)
     order = [k for k, node in enumerate(nodes) if uses[k] and isinstance(node.kind, Operation)]
     constants = {k: graph.value_of(k) for k, node in enumerate(nodes) if uses[k] and node.kind == "constant"}
@@ -82,7 +82,7 @@ def _with_old_values_saved(nodes: list[Node], variables: list[int], outputs: Seq
     return results
 
 
-def _count_uses(nodes: list[Node], results: list[int]) -> Counter[int]:
+def count_uses(nodes: list[Node], results: list[int]) -> Counter[int]:
     """How often each node is read on the way to the results. A draw always counts, since it moves the stream on."""
     uses = Counter(results)
     for k in reversed(range(len(nodes))):

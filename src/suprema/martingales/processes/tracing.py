@@ -14,15 +14,26 @@ from ..samplers import sampler_of
 from ..tables import Sampler
 from .graph import Graph
 from .outside_randomness import CURE, refusing_outside_draws
-from .program import Program, compile_graph
+from .program import Program, compile_graph, count_uses
 from .starts import RESERVED, StartLike, Starts
-from .values import Traced, lift, take_traced
+from .values import FIXED_LAWS, Traced, lift, take_traced
 
 # To its user a traced value is an array, which NumPy's own annotations would not take it for.
 Value: TypeAlias = Any
 Step: TypeAlias = Callable[["State"], object]
+Trace: TypeAlias = tuple[Graph, list[int]]  # a graph, and the nodes of its results
 
 SHIFT_ROUNDING = 1e-12  # in standard deviations: a mean that was meant to be 0 may be computed as this
+STATE_CURE = (
+    f"It is called only to record what it computes. It may use outside random numbers, {CURE}. If it keeps a "
+    "counter, a list or an iterator, use s.step, a variable in start, or np.take(values, s.step - 1)"
+)
+
+# A step is traced again and again, since state that it keeps in Python may show only late. The number of traces goes
+# by a count of the work in one, in operations, so that every machine refuses the same steps.
+MOST_TRACES, MOST_EFFORT = 100, 4_000
+LAW_EFFORT = 40  # to make a law, or to find the table of one of SciPy's
+ENTRIES_PER_EFFORT = 200  # of an array for np.take
 
 
 def _scale_of(law: Law) -> float:
@@ -32,8 +43,9 @@ def _scale_of(law: Law) -> float:
 class State:
     """What a step is given. Each variable of `start` is an attribute, ``s.x``, and an item, ``s["x"]``.
 
-    Read them, and assign to them, as if each were an array with an entry for every path. `s.step` counts the steps
-    from 1, and `s.draw(law)` gives a fresh random number.
+    Compute with them as if each were an array with an entry for every path. A variable changes only when it is
+    assigned to, as in ``s.x = s.x + 1`` or ``s.x += 1``; after ``y = s.x``, ``y += 1`` changes ``y`` alone.
+    `s.step` counts the steps from 1, and `s.draw(law)` gives a fresh random number.
 
     Examples
     --------
@@ -54,7 +66,7 @@ class State:
     @property
     def step(self) -> Value:
         """The number of this step, counted from 1."""
-        return Traced(self.__graph, self.__graph.step)
+        return Traced(self.__graph, self.__graph.step, integer=True)
 
     def draw(self, law: Law | Foreign) -> Value:
         """A fresh random number for every path.
@@ -63,20 +75,20 @@ class State:
         ----------
         law : Law or scipy.stats distribution
             What to draw from. A `scipy.stats` distribution is drawn as it is, with no centring.
+            ``scipy.stats.uniform()`` is uniform on [0, 1], and ``Uniform()`` on [-1, 1].
         """
         if self.__read_only:
             raise TypeError("score must be a function of the state; draw in the step, and keep the draw in a variable")
         parameters = [*getattr(law, "args", ()), *getattr(law, "kwds", {}).values()]
         if any(isinstance(parameter, Traced) for parameter in parameters):
-            raise TypeError(
-                "a distribution's parameters cannot depend on the state; shift or scale a draw from a fixed law, as "
-                "in s.mean + s.scale * s.draw(Normal()), or compare a uniform draw with a probability"
-            )
+            raise TypeError(f"s.draw was given a law that depends on the state. {FIXED_LAWS}")
         if isinstance(law, Law) and abs(law.shift) > SHIFT_ROUNDING * _scale_of(law):
             raise ValueError(
                 f"{law!r} was centred, so its draws are {law.shift:g} below the values given. To draw those, pass "
                 "Discrete(values, probabilities, centred=False) or a scipy.stats distribution"
             )
+        if not isinstance(law, Law | Sampler):
+            self.__graph.effort += LAW_EFFORT
         return Traced(self.__graph, self.__graph.draw(law if isinstance(law, Sampler) else sampler_of(law)))
 
     def __getattr__(self, name: str) -> Value:
@@ -125,6 +137,16 @@ class TracedProcess(Printable):
     outputs: tuple[int, ...]  # the nodes that the variables become
     stop: int
 
+    def __setstate__(self, stored: dict[str, object]) -> None:
+        """The instructions and tables are checked where the kernel reads them, in pyx/process/reading.pxd."""
+        vars(self).update(stored)
+        try:
+            if self.names != self.program.names or len(self.logical) != len(self.names):
+                raise ValueError("its variables do not match its program")
+            compile_graph(self.graph, self.names, self.outputs, self.stop)  # as it will be again, with a score
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ValueError("this traced process is damaged; trace the step again") from error
+
     @property
     def can_stop(self) -> bool:
         """Whether the step has a condition for stopping."""
@@ -144,22 +166,55 @@ def _call(function: Step, role: str, graph: Graph, values: dict[str, Traced]) ->
         return function(State(graph, values, read_only=role == "score"))
 
 
-def _traced_twice(function: Step, role: str, trace: Callable[[], tuple[Graph, list[int]]]) -> tuple[Graph, list[int]]:
-    """The graph and the nodes that `trace` gives, once it is seen to give the same each time."""
+def _close(graph: Graph, role: str, results: list[Traced]) -> list[int]:
+    """The nodes of the results, unless an update in place was lost on the way to them.
+
+    That is one which was never used, while the old value was. In NumPy the old value would have changed.
+    """
+    places = [lift(graph, result).place for result in results]
+    graph.closed = True
+    if graph.passed_over and graph.passed_over - count_uses(graph.nodes, places).keys():
+        raise ValueError(
+            f"{role} never uses the result of an in-place operator such as +=. As with Python's numbers, it changes "
+            'only the name on its left. To change variables in a loop, write: for name in ("x", "y"): s[name] += ...'
+        )
+    return places
+
+
+def _effort(first: Graph, again: Graph) -> int:
+    """That of a later trace. A table that is not the first trace's own was made anew."""
+    remade = [table for known, table in zip(first.laws, again.laws, strict=True) if table is not known]
+    entries = sum(array.size for array in again.arrays)
+    return again.effort + sum(LAW_EFFORT + len(table.rows) for table in remade) + entries // ENTRIES_PER_EFFORT
+
+
+def _first_call_that_differs(role: str, trace: Callable[[], Trace], graph: Graph, results: list[int]) -> int | None:
+    for call in range(2, MOST_TRACES + 1):
+        try:
+            again, results_again = trace()
+        except Exception as error:
+            raise ValueError(f"{role} worked at first, but raised {error!r} on call {call}. {STATE_CURE}") from error
+        if results != results_again or not graph.same_as(again):
+            return call
+        if call * _effort(graph, again) > MOST_EFFORT:
+            break
+    return None
+
+
+def _traced_repeatedly(function: Step, role: str, trace: Callable[[], Trace]) -> Trace:
+    """What `trace` gives, once it is seen to give the same each time."""
     if not callable(function) or inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
         raise TypeError(f"{role} must be a plain function of the state, not {function!r:.60}")
-    with refusing_outside_draws(function, role):
-        (graph, results), (again, results_again) = trace(), trace()
-    if results != results_again or not graph.same_as(again):
-        raise ValueError(
-            f"{role} computed something else when called a second time. It may use outside random numbers, {CURE}. "
-            "If it counts its calls, use s.step or a variable in start"
-        )
+    with refusing_outside_draws(function, role, trace):
+        graph, results = trace()
+        call = _first_call_that_differs(role, trace, graph, results)
+    if call is not None:
+        raise ValueError(f"{role} computed something else on call {call} than on the first. {STATE_CURE}")
     return graph, results
 
 
 def _trace_step(step: Step, starts: Starts) -> TracedProcess:
-    def trace() -> tuple[Graph, list[int]]:
+    def trace() -> Trace:
         graph = Graph(len(starts.names))
         variables = zip(starts.names, graph.variables, starts.logical, strict=True)
         values = {name: Traced(graph, place, logical) for name, place, logical in variables}
@@ -171,10 +226,9 @@ def _trace_step(step: Step, starts: Starts) -> TracedProcess:
                 "step must return a condition that stops the path, such as s.x > 4, or nothing; "
                 "to change a variable, assign to it"
             )
-        graph.closed = True
-        return graph, [*(value.place for value in values.values()), stop.place]
+        return graph, _close(graph, "step", [*values.values(), stop])
 
-    graph, (*outputs, stop) = _traced_twice(step, "step", trace)
+    graph, (*outputs, stop) = _traced_repeatedly(step, "step", trace)
     program = compile_graph(graph, starts.names, outputs, stop)
     return TracedProcess(starts.names, starts.logical, program, graph, tuple(outputs), stop)
 
@@ -188,18 +242,16 @@ def prepared(step: Step | TracedProcess, starts: Starts) -> tuple[TracedProcess,
 def trace_score(process: TracedProcess, score: Step) -> tuple[Graph, int]:
     """The process's graph with the score of the state after the step added, and the node of that score."""
 
-    def trace() -> tuple[Graph, list[int]]:
+    def trace() -> Trace:
         graph = process.graph.reopened()
         variables = zip(process.names, process.outputs, process.logical, strict=True)
         values = {name: Traced(graph, place, logical) for name, place, logical in variables}
         returned = _call(score, "score", graph, values)
         if returned is None:
             raise TypeError("score must return a number for the state, as in lambda s: s.x")
-        place = lift(graph, returned).place
-        graph.closed = True
-        return graph, [place]
+        return graph, _close(graph, "score", [lift(graph, returned)])
 
-    graph, (place,) = _traced_twice(score, "score", trace)
+    graph, (place,) = _traced_repeatedly(score, "score", trace)
     return graph, place
 
 
