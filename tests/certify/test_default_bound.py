@@ -44,7 +44,9 @@ def test_coverage_by_enumeration_where_the_closed_form_serves(rng):
 def test_paired_coverage_by_enumeration(rng):
     n, alpha, values = 14, 0.2, [-1, 0, 1]
     samples, counts = every_sample(values, n)
-    lower = np.array([sp.compare(d > 0, d < 0, side="lower", alpha=alpha, prespecified=True).lower[0] for d in samples.T])
+    lower = np.array(
+        [sp.compare(d > 0, d < 0, side="lower", alpha=alpha, prespecified=True).lower[0] for d in samples.T]
+    )
     misses = [stats.multinomial.pmf(counts, n, law) @ (lower > law @ values) for law in rng.dirichlet([0.5] * 3, 300)]
     assert 0.7 * alpha < max(misses) <= alpha
 
