@@ -109,7 +109,9 @@ def test_tracing(timed):
 )
 def test_rare_event(timed, step, max_steps, level, truth):
     def ours():
-        return sp.hitting_probability(step, {"x": 0}, max_steps, lambda s: s.x, level, rng=0, workers=1)
+        return sp.hitting_probability(
+            step, {"x": 0}, max_steps, lambda s: s.x, level, interval="student", rng=0, workers=1
+        )
 
     def is_right(found):
         return found.stderr <= 0.03 * found.estimate and abs(found.estimate - truth) < 4 * found.stderr

@@ -14,7 +14,6 @@ from suprema._kernels import runtime
 from suprema.martingales import Discrete, Garch, Normal, Rademacher, Switching, trace_process
 from suprema.martingales.processes import hitting, splitting
 from suprema.martingales.processes.climbs import Climb
-from suprema.martingales.processes.tracing import trace_score
 
 # Steps of 3 jump over levels, and a path may be stopped by the very step that passes one.
 VALUES, CHANCES, BOTTOM, KILLED = [-1, 1, 3], [0.7, 0.25, 0.05], -4, 0.1
@@ -49,8 +48,7 @@ probability = partial(sp.hitting_probability, walk, {"x": 0}, score=position)
 @pytest.mark.parametrize("floors", [(-math.inf,) * 4, (-math.inf, 2, 3, 4)])
 def test_splitting_is_unbiased_even_with_a_handful_of_paths(floors, monkeypatch, rng):
     monkeypatch.setattr(splitting, "MOST_REPEATS_PER_TASK", 10_000)
-    process = trace_process(walk, {"x": 0})
-    climb = Climb(process, *trace_score(process, position), np.zeros(1), 12, 7)
+    climb = Climb.of(walk, {"x": 0}, 12, position, 7)
     stages = [splitting.Stage.of(climb, *pair) for pair in zip((2, 3, 5, 7), floors, strict=True)]
     repeats = splitting.repeat(climb, splitting.Ladder(stages, [1, 2, 1, 3], 0, 0), 6, 400_000, rng, Schedule(1))
     assert repeats.relative_stderr < 0.008
@@ -59,7 +57,7 @@ def test_splitting_is_unbiased_even_with_a_handful_of_paths(floors, monkeypatch,
 
 @pytest.mark.parametrize(("level", "method"), [(3, "plain"), (40, "splitting")])
 def test_the_default_reaches_three_percent(level, method):
-    found, truth = probability(60, level=level, rng=0), exact(level, 60)
+    found, truth = probability(60, level=level, interval="student", rng=0), exact(level, 60)
     assert (found.method, found.guarantee) == (method, "finite-sample" if method == "plain" else "asymptotic")
     assert 0.01 < found.stderr / found.estimate <= 0.03
     assert abs(found.estimate - truth) < 3.5 * found.stderr
@@ -71,7 +69,7 @@ def test_an_autoregression_at_five_in_a_billion():
     def step(s):
         s.x = 0.9 * s.x + math.sqrt(0.19) * s.draw(Normal())
 
-    found = sp.hitting_probability(step, {"x": 0}, 100, position, 6.4, rng=0)
+    found = sp.hitting_probability(step, {"x": 0}, 100, position, 6.4, interval="student", rng=0)
     assert found.stderr <= 0.03 * found.estimate
     assert abs(found.estimate - 5.5293e-9) < 3.5 * found.stderr
 
@@ -80,8 +78,100 @@ def test_an_autoregression_at_five_in_a_billion():
 def test_the_limits_cover(method):
     traced, truth = trace_process(walk, {"x": 0}), exact(6, 12)
     run = partial(sp.hitting_probability, traced, {"x": 0}, 12, position, 6, n_paths=4000, method=method, alpha=0.5)
-    results = [run(rng=seed) for seed in range(100)]
+    results = [run(interval="student", rng=seed) for seed in range(100)]
     assert 35 <= sum(found.lower <= truth <= found.upper for found in results) <= 70
+
+
+def with_a_rare_jump(s):
+    s.x = s.x + s.draw(Normal()) - 0.5 + s.draw(Discrete([0, 100], [1 - 1e-9, 1e-9], centred=False))
+    return s.x < -10
+
+
+def with_lognormal_claims(s):
+    s.x = s.x + s.draw(stats.lognorm(0.5)) - 1.3
+    return s.x < -10
+
+
+def with_heavy_tails(s):
+    s.x = s.x + s.draw(stats.t(8)) - 0.25
+    return s.x < -10
+
+
+# The truths solve each walk's integral equation on a grid.
+@pytest.mark.parametrize(
+    ("step", "level", "truth"),
+    [(with_a_rare_jump, 25, 2.14e-8), (with_lognormal_claims, 41, 3.9e-12), (with_heavy_tails, 71, 4.6e-11)],
+)
+def test_the_limits_allow_for_a_route_that_splitting_misses(step, level, truth):
+    found = sp.hitting_probability(step, {"x": 0}, 10**6, position, level, n_paths=10_000, rng=0)
+    assert (found.method, found.guarantee, found.stderr) == ("splitting", "finite-sample", math.inf)
+    assert 0 < found.lower == found.finite_sample_lower < found.estimate < truth / 2
+    assert found.upper == pytest.approx(1 - 0.025 ** (1 / 10_000))
+    assert "inf%" not in repr(found)
+
+
+def test_a_crossing_by_splitting_allows_for_a_jump_too():
+    law = Discrete([-1, 1, 100], [0.7, 0.3 - 1e-9, 1e-9], centred=False)
+    truth = sp.crossing_probability(law, 200, 30, method="exact").estimate
+    run = partial(sp.crossing_probability, law, 200, 30, method="splitting", n_paths=5000, rng=0)
+    sure, student = run(), run(interval="student")
+    assert (sure.guarantee, sure.stderr) == ("finite-sample", math.inf)
+    assert sure.lower < truth < sure.upper
+    assert (student.guarantee, student.estimate) == ("asymptotic", sure.estimate)
+    assert student.stderr < student.estimate < student.upper < truth
+
+
+def test_splitting_keeps_its_standard_error_where_a_theorem_narrows_the_limits():
+    unfair = Discrete([-1, 1], [0.7, 0.3], centred=False)
+    found = sp.crossing_probability(unfair, 200, 15, method="splitting", n_paths=30_000, rng=0)
+    assert found.lower < (3 / 7) ** 15 < found.upper == found.bound < 2 * found.lower
+    assert found.stderr < 0.1 * found.estimate
+
+
+def test_an_event_that_can_be_counted_quickly_gets_close_limits():
+    found = probability(60, level=14, method="splitting", rng=0)
+    assert found.lower < exact(14, 60) < found.upper < 1.6 * found.lower
+    assert found.stderr < 0.03 * found.estimate
+
+
+def test_the_start_is_scored_with_the_variables_as_they_were_traced():
+    traced = trace_process(lambda s: None, {"on": False})
+    assert sp.hitting_probability(traced, {"on": 0}, 1, lambda s: ~s.on, 1, n_paths=5).estimate == 1
+
+
+def test_the_upper_limit_of_splitting_spends_half_of_alpha():
+    traced, truth = trace_process(walk, {"x": 0}), exact(4, 12)
+    run = partial(sp.hitting_probability, traced, {"x": 0}, 12, position, 4, n_paths=1000, method="splitting")
+    results = [run(alpha=0.5, rng=seed) for seed in range(60)]
+    assert 0 < sum(found.upper < truth for found in results) <= 20
+    assert sum(found.lower > truth for found in results) <= 15
+    assert all(found.stderr < 0.2 * found.estimate for found in results)
+
+
+def test_a_score_may_start_at_the_level_or_have_no_value_there():
+    def add(s):
+        x = s.draw(Rademacher())
+        s.total, s.squares = s.total + x, s.squares + x * x
+
+    run = partial(sp.hitting_probability, add, {"total": 0, "squares": 0}, 2, n_paths=10_000, alpha=1e-3, rng=0)
+    back_at_zero, normalised = run(lambda s: s.total, 0), run(lambda s: s.total / np.sqrt(s.squares), 1.2)
+    assert back_at_zero.lower < 0.75 < back_at_zero.upper < 0.8
+    assert normalised.lower < 0.25 < normalised.upper < 0.3
+
+
+@pytest.mark.parametrize(("method", "level"), [("plain", 3), ("splitting", 12)])
+def test_every_pilot_shows_a_bar(method, level, monkeypatch):
+    shown, start_job = [], Schedule.job
+
+    def watched(schedule, work, seconds):
+        job = start_job(schedule, work, seconds)
+        if work:
+            shown.append(job.bar is not None)
+        return job
+
+    monkeypatch.setattr(Schedule, "job", watched)
+    probability(20, level=level, method=method, progress=True, rng=0)
+    assert len(shown) > 1 and all(shown)
 
 
 def test_workers_executors_and_builds_change_no_bit():
@@ -110,7 +200,7 @@ def test_an_impossible_event_keeps_a_true_upper_limit(method, score, monkeypatch
 
 
 def test_a_sure_event_and_paths_that_were_cut_off():
-    found = probability(5, level=-1, method="splitting", rng=0)
+    found = probability(5, score=lambda s: np.minimum(s.x, -1), level=-1, method="splitting", rng=0)
     assert found.estimate == pytest.approx(1) and found.upper <= 1
     assert "cut off by max_steps" in repr(probability(3, level=3, n_paths=1000, rng=0))
 
@@ -126,6 +216,10 @@ def test_a_sure_event_and_paths_that_were_cut_off():
         ({"start": {"x": [0, 1]}}, ValueError, "one number"),
         ({"level": np.nan}, ValueError, "level"),
         ({"method": "tilted"}, ValueError, "method"),
+        ({"interval": "normal"}, ValueError, "student"),
+        ({"level": -3}, ValueError, "starts at 0, already above the level -3.*negate"),
+        ({"start": {"x": 100}, "score": lambda s: np.log(s.x)}, ValueError, "starts at 4.6"),
+        ({"step": trace_process(walk, {"x": 0}), "start": {"x": 5}}, ValueError, "starts at 5"),
         ({"method": "splitting", "n_paths": 50}, ValueError, "at least 1,000"),
     ],
 )
@@ -150,7 +244,8 @@ STEPS = np.arange(1, 61)
 )
 def test_crossing_by_splitting_agrees_with_the_lattice_recursion(law, boundary, options):
     truth = sp.crossing_probability(law, 60, boundary, method="exact", **options).estimate
-    found = sp.crossing_probability(law, 60, boundary, method="splitting", n_paths=50_000, rng=0, **options)
+    options = options | {"method": "splitting", "interval": "student", "n_paths": 50_000}
+    found = sp.crossing_probability(law, 60, boundary, rng=0, **options)
     assert truth < 1e-3
     assert abs(found.estimate - truth) < 3.5 * found.stderr < 0.4 * truth
     assert (found.method, found.guarantee) == ("splitting", "asymptotic")

@@ -40,7 +40,8 @@ def test_cusum(page):
 
 
 def test_ruin(page):
-    assert abs(page.ruin.estimate - 1.236692e-9) < 3.5 * page.ruin.stderr <= 3.5 * 0.03 * page.ruin.estimate
+    assert page.ruin.lower < 1.236692e-9 < page.ruin.upper
+    assert abs(page.ruin.estimate - 1.236692e-9) < 3.5 * page.narrow.stderr <= 3.5 * 0.03 * page.ruin.estimate
 
 
 def test_barrier_option(page):

@@ -11,7 +11,7 @@ from .._engine import checks
 from .._engine.digits import at_most
 from .._engine.display import Printable, Report
 from .._engine.docstrings import with_shared_parameters
-from .._engine.formulas import binomial_upper, evaluate
+from .._engine.formulas import evaluate
 from .._engine.schedule import Job, Schedule
 from .._engine.types import Floats, Foreign, Seed, Side
 from .._engine.underflow import allows_underflow
@@ -19,6 +19,7 @@ from .._kernels.limits import moment_lowers
 from .lattice import Lattice
 from .laws import Law
 from .model import SIDE_WORDS, AnyBoundary, Model, centring_notes, check_work
+from .processes.hitting import IntervalKind, binomial_limits, reported_stderr, splitting_notes
 from .processes.walks import crossing_by_splitting
 from .promises import promise
 from .scales import Scale
@@ -48,7 +49,8 @@ class Crossing(Printable):
     estimate : float
         The estimated probability.
     stderr : float
-        Its standard error, which is a guide and not a bound.
+        Its standard error, which is a guide and not a bound. Under tilting and splitting it is infinite if `upper` is
+        over twice `lower`, unless ``interval="student"``.
     lower, upper : float
         Confidence limits on the probability. If `method` is "exact", they hold with certainty.
     inequality : str or None
@@ -97,8 +99,7 @@ class Crossing(Printable):
                 notes.append("Far tails that were left out may matter here, so only the limits are sure.")
         elif self.method == "splitting":
             evidence = f"{self.n_paths:,} paths a level, alpha={self.alpha:g}; {self.guarantee}"
-            if self.guarantee != "asymptotic":
-                notes.append("The estimate is too rough for a normal approximation; raise n_paths for narrow limits.")
+            notes += splitting_notes(self.guarantee, self.hits)
         elif not self.hits:
             notes.append(
                 f"No path crossed: all that is known is the upper limit, {at_most(self.upper)}. "
@@ -125,6 +126,7 @@ def crossing_probability(
     side: Side | None = None,
     alpha: float = 0.05,
     method: CrossingMethod = "auto",
+    interval: IntervalKind = "finite-sample",
     rng: Seed = None,
     workers: int | None = None,
     executor: "Executor | None" = None,
@@ -146,8 +148,10 @@ def crossing_probability(
         must not depend on the path, and its law must not be `Continuous`.
         "exact" is a recursion for discrete steps on a lattice. "auto" takes
         "exact" if that is quick, "tilted" if the crossing is provably rare, and otherwise "plain".
-        "splitting" is that of `hitting_probability`, for rare crossings that cannot be tilted. Its limits are
-        asymptotic, so "auto" never takes it. A Python rule for the scale must then be one that can be traced.
+        "splitting" is that of `hitting_probability`, for rare crossings that cannot be tilted; "auto" never takes
+        it. A Python rule for the scale must then be one that can be traced.
+    interval : {"finite-sample", "student"}
+        The confidence limits of splitting, as in `hitting_probability`: theorems, or narrow and asymptotic.
     :shared: alpha, rng, workers, executor, progress
 
     Returns
@@ -171,17 +175,24 @@ def crossing_probability(
     schedule = Schedule(workers, executor, progress)
     alpha, n_paths = checks.level(alpha), checks.count("n_paths", n_paths)
     checks.choice("method", method, get_args(CrossingMethod))
+    checks.choice("interval", interval, get_args(IntervalKind))
     if boundary is None:
         raise TypeError("boundary must be a number, one number per step, a Boundary or a function of the variance")
     if method in ("plain", "tilted", "splitting"):  # "auto" may yet need no paths
         check_work(n_paths, checks.count("n_steps", n_steps))
     model, seed = Model(increments, n_steps, scale, boundary, drift, side), checks.draw_seed(rng)
-    found = _crossing(model, method, n_paths, alpha, seed, schedule)
+    found = _crossing(model, method, interval, n_paths, alpha, seed, schedule)
     return replace(found, side=model.side, shift=model.increments.shift)
 
 
 def _crossing(
-    model: Model, method: CrossingMethod, n_paths: int, alpha: float, seed: int, schedule: Schedule
+    model: Model,
+    method: CrossingMethod,
+    interval: IntervalKind,
+    n_paths: int,
+    alpha: float,
+    seed: int,
+    schedule: Schedule,
 ) -> Crossing:
     if method == "tilted":
         _check_tiltable(model, n_paths)
@@ -208,7 +219,7 @@ def _crossing(
         cause = "discrete steps on a lattice, with scales that do not depend on the path"
         raise ValueError(f'method="exact" needs {"a smaller lattice" if lattice else cause}; use "tilted" or "plain"')
     elif method == "splitting":
-        split = crossing_by_splitting(model, n_paths, alpha, seed, schedule)
+        split = crossing_by_splitting(model, n_paths, interval, alpha, seed, schedule)
         found, used = Estimate(split.estimate, split.stderr, split.lower, split.upper, split.hits), "splitting"
         guarantee = split.guarantee
     else:
@@ -222,8 +233,19 @@ def _crossing(
     # The inequality holds surely, so cutting the interval there costs no confidence.
     estimate, lower = min(found.estimate, bound), min(found.lower * max(1 - omitted, 0), bound)
     upper = min(found.upper + omitted, bound)
+    weighted = used in ("tilted", "splitting")
     return Crossing(
-        estimate, found.stderr, lower, upper, used, n_paths, found.hits, alpha, inequality, bound, guarantee
+        estimate=estimate,
+        stderr=reported_stderr(found.stderr, lower, upper, interval) if weighted else found.stderr,
+        lower=lower,
+        upper=upper,
+        method=used,
+        n_paths=n_paths,
+        hits=found.hits,
+        alpha=alpha,
+        inequality=inequality,
+        bound=bound,
+        guarantee=guarantee,
     )
 
 
@@ -273,7 +295,7 @@ def _by_paths(model: Model, tilt: Tilt | None, seed: int, paths: range, alpha: f
     # Weights are summed batch by batch, so the batches depend on the problem alone.
     size = min(MAX_BATCH_PATHS, max(MIN_BATCH_PATHS, BATCH_STEPS // model.n_steps))
     sums = sum(model.in_batches(_tally, seed, len(paths), size, job, paths.start, tilt), np.zeros(3))
-    return Estimate(*_summary(sums, len(paths), math.log(2 / alpha), tilt), int(sums[0]))
+    return Estimate(*_summary(sums, len(paths), alpha, tilt), int(sums[0]))
 
 
 def _tally(model: Model, seed: int, first: int, count: int, offset: int, tilt: Tilt | None, job: Job) -> Floats:
@@ -285,14 +307,13 @@ def _tally(model: Model, seed: int, first: int, count: int, offset: int, tilt: T
     return np.array([len(weights), weights.sum(), np.square(weights).sum()])
 
 
-def _summary(sums: Floats, n: int, u: float, tilt: Tilt | None) -> tuple[float, float, float, float]:
+def _summary(sums: Floats, n: int, alpha: float, tilt: Tilt | None) -> tuple[float, float, float, float]:
     mean, square = float(sums[1]) / n, float(sums[2]) / n
     stderr = math.sqrt(max(square - mean * mean, 0) / max(n - 1, 1))
     if tilt is None:
-        upper, rest = binomial_upper(np.array([sums[0], n - sums[0]]), np.full(2, float(n)), u).tolist()
-        return mean, stderr, max(1 - rest, 0), min(upper, 1)
+        return mean, stderr, *binomial_limits(int(sums[0]), n, alpha)
     lower, rest = evaluate(
-        moment_lowers, [mean, 1 - mean], [square, 1 - 2 * mean + square + SQUARE_ROUNDING], 1.0, u / n
+        moment_lowers, [mean, 1 - mean], [square, 1 - 2 * mean + square + SQUARE_ROUNDING], 1.0, math.log(2 / alpha) / n
     ).tolist()
     top = math.exp(tilt.log_top)
     return mean * top, stderr * top, lower * top, max((1 - rest) * top, LEAST_FLOAT)

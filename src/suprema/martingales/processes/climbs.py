@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..._engine.schedule import Job, Schedule
 from ..._engine.types import Floats
 from .graph import Graph
 from .program import Program, compile_graph
 from .running import seconds
-from .tracing import TracedProcess
+from .starts import StartLike, Starts
+from .tracing import Step, TracedProcess, prepared, trace_score
 from .values import Traced
 
 # The variables that these programs have before the user's own, and their starts. The second says whether the step
@@ -31,6 +34,15 @@ class Climb:
     max_steps: int
     level: float
 
+    @classmethod
+    def of(cls, step: Step | TracedProcess, start: StartLike, max_steps: int, score: Step, level: float) -> "Climb":
+        starts = Starts.read(start)
+        for name, values in zip(starts.names, starts.values, strict=True):
+            if values.ndim:
+                raise ValueError(f"start[{name!r}] must be one number; for a random start, draw it where s.step == 1")
+        process, starts = prepared(step, starts)
+        return cls(process, *trace_score(process, score), np.array(starts.values), max_steps, level)
+
     def program(self, level: float, floor: float = -math.inf, *, watching: bool = False) -> Program:
         """It also stops a path whose score reaches `level`, or falls below `floor`."""
         graph = self.graph.reopened()
@@ -51,5 +63,8 @@ class Climb:
         graph.variables = variables
         return compile_graph(graph, names, outputs, stop.place)
 
+    def seconds(self, n_paths: float) -> float:
+        return seconds(self.process.program, n_paths, self.max_steps)
+
     def job(self, n_paths: float, schedule: Schedule) -> Job:
-        return schedule.job(n_paths, seconds(self.process.program, n_paths, self.max_steps))
+        return schedule.job(n_paths, self.seconds(n_paths))

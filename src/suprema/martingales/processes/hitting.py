@@ -1,7 +1,7 @@
 """How often a process's score reaches a level."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
@@ -19,14 +19,24 @@ from ..model import check_work
 from .climbs import ADDED_STARTS, ENDED, SCORE, Climb
 from .program import Program
 from .running import path_bytes, run
-from .splitting import PATH_STEPS, PILOT_PATHS, Ladder, Repeats, choose_stages, most_paths_per_repeat, repeat
-from .starts import StartLike, Starts
-from .tracing import Step, TracedProcess, prepared, trace_score
+from .splitting import (
+    PATH_STEPS,
+    PILOT_PATHS,
+    SEARCH_PATHS,
+    Ladder,
+    Repeats,
+    choose_stages,
+    most_paths_per_repeat,
+    repeat,
+)
+from .starts import StartLike
+from .tracing import Step, TracedProcess
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 HittingMethod = Literal["auto", "plain", "splitting"]
+IntervalKind = Literal["finite-sample", "student"]
 
 WANTED_ERROR = 0.03  # the standard error over the estimate, by default
 AIMED_ERROR = 0.022  # a pilot knows the variance only roughly, so the run is sized for this
@@ -38,7 +48,7 @@ PILOT_HITS = 100  # the count of hits is then known to a tenth
 BATCH_BYTES = 2**23  # of plain paths at a time
 N_REPEATS = 100  # their estimates are skewed, so a standard error needs many
 PILOT_REPEATS, PILOT_SIZE = 50, 200
-TRUSTED_ERROR = 0.15  # above this a few repeats carry the estimate, and their spread says little
+PILOT_ERROR = 0.15  # a pilot grows until it is this precise, so that its spread can size the run
 FEWEST_SPLIT_PATHS = 10 * N_REPEATS  # with fewer, a repeat would seldom get past a level
 
 
@@ -50,12 +60,12 @@ class Hitting(Printable):
     Attributes
     ----------
     estimate, stderr : float
-        The estimated probability, and its standard error.
+        The estimated probability, and its standard error. For "splitting" that is infinite if `upper` is over twice
+        `lower`, unless ``interval="student"``.
     lower, upper : float
-        Confidence limits on it. For "plain" they are Clopper and Pearson's. For "splitting" they come from the spread
-        of independent runs, and are asymptotic.
+        Confidence limits on it. They are theorems, unless `guarantee` is "asymptotic".
     finite_sample_lower : float
-        A lower confidence limit that is a theorem, at `alpha` / 2. For "splitting" it is weaker than `lower`.
+        A lower confidence limit that is always a theorem, at `alpha` / 2.
     method : {"plain", "splitting"}
         The method used.
     n_paths, hits : int
@@ -99,22 +109,31 @@ class Hitting(Printable):
             evidence = f"{self.hits:,} of {self.n_paths:,} paths hit"
         else:
             evidence = f"{self.n_repeats:,} repeats over {len(self.levels):,} levels"
+            notes += splitting_notes(self.guarantee, self.hits)
         if self.guarantee == "asymptotic":
             rows.append(("finite-sample lower", significant(self.finite_sample_lower, DOWN)))
-            notes.append("The limits rest on a normal approximation. With a poor score they tend to be too low.")
         if self.n_unfinished:
             notes.append(f"{self.n_unfinished:,} paths were cut off by max_steps, and count as not hitting.")
         if not self.hits:
             notes.append(f"No path hit: all that is known is the upper limit, {at_most(self.upper)}.")
-        elif self.stderr > WANTED_ERROR * self.estimate:
+        elif WANTED_ERROR * self.estimate < self.stderr < math.inf:
             notes.append(f"The standard error is {self.stderr / self.estimate:.0%} of the estimate; raise n_paths.")
-        if self.method == "splitting" and self.guarantee != "asymptotic":
-            notes.append(
-                "The repeats disagree too much for a normal approximation, so the limits are the wide finite-sample "
-                "ones. Use a score that better measures how likely the event has become."
-            )
         title = f"Probability of hitting within {self.max_steps:,} steps"
         return Report(f"{title} ({self.method}, {evidence}, alpha={self.alpha:g}; {self.guarantee})", rows, notes=notes)
+
+
+def splitting_notes(guarantee: str, hits: int) -> list[str]:
+    if not hits:
+        return []
+    risk = "Splitting can miss a route to the event, such as one large jump."
+    if guarantee == "asymptotic":
+        return [f"{risk} These limits assume that it did not; otherwise they are too low."]
+    return [f'{risk} The limits allow for that; interval="student" gives narrow ones that do not.']
+
+
+def reported_stderr(stderr: float, lower: float, upper: float, interval: IntervalKind) -> float:
+    """The spread of weighted paths is blind to a route that none took, so it counts only where the limits agree."""
+    return math.inf if interval != "student" and upper > 2 * lower else stderr
 
 
 @allows_underflow
@@ -128,6 +147,7 @@ def hitting_probability(
     *,
     n_paths: int | None = None,
     method: HittingMethod = "auto",
+    interval: IntervalKind = "finite-sample",
     alpha: float = 0.05,
     rng: Seed = None,
     workers: int | None = None,
@@ -137,7 +157,7 @@ def hitting_probability(
     """The probability that a process's score reaches a level, even if that is very rare.
 
     The event is ``score(s) >= level`` after some step from 1 to `max_steps`, no later than the step that stops the
-    path. The start itself is not scored. Memory does not grow with `n_paths`.
+    path. The start itself does not count. Memory does not grow with `n_paths`.
 
     Parameters
     ----------
@@ -151,14 +171,17 @@ def hitting_probability(
         A function of the state, such as ``lambda s: s.loss``, written like a step. Splitting is efficient if
         states with equal scores are about equally likely to go on to the level. It may use ``s.step``.
     level : float
-        The score to reach.
+        The score to rise to. For a fall, negate the score and the level.
     n_paths : int, optional
         How many paths; for splitting, the most at any level. The estimate is then exactly unbiased. By default
         there are enough for a standard error of 3% of the estimate, within about 4e9 steps in all.
     method : {"auto", "plain", "splitting"}
-        "plain" counts the paths that hit, and its confidence limits are finite-sample. "splitting" sets rising
-        levels, and restarts paths from those that passed the last. Its limits are asymptotic.
-        "auto" is plain where that is quick enough.
+        "plain" counts the paths that hit. "splitting" sets rising levels, and restarts paths from those that
+        passed the last. "auto" is plain where that is quick enough.
+    interval : {"finite-sample", "student"}
+        The confidence limits of splitting. By default they are theorems, and the upper one comes from counting plain
+        paths, so it lies far above a very small probability. "student" gives narrow, asymptotic limits. They are too
+        low if the event has a route that the score does not lead to, as with heavy tails.
     :shared: alpha, rng, workers, executor, progress
 
     Returns
@@ -169,7 +192,7 @@ def hitting_probability(
     Raises
     ------
     TypeError, ValueError, AttributeError, IndexError
-        As `simulate_process` does, for the step and for the score.
+        As `simulate_process` does, for the step and for the score. ValueError if the score starts above `level`.
 
     Examples
     --------
@@ -188,31 +211,73 @@ def hitting_probability(
     max_steps, level, alpha = checks.count("max_steps", max_steps), checks.number("level", level), checks.level(alpha)
     n_paths = None if n_paths is None else checks.count("n_paths", n_paths)
     checks.choice("method", method, get_args(HittingMethod))
+    checks.choice("interval", interval, get_args(IntervalKind))
+    climb = Climb.of(step, start, max_steps, score, level)
+    if (first := _first_score(climb, score)) > level:
+        raise ValueError(
+            f"the score starts at {first:g}, already above the level {level:g}, and only a rise to the level counts. "
+            "For a fall, negate the score and the level. If being above it after a step is what you mean, "
+            "return np.minimum(score, level) as the score"
+        )
+    found = estimate_hitting(climb, n_paths, method, interval, alpha, checks.draw_seed(rng), schedule)
+    if found.method == "plain":
+        return found
+    return replace(found, stderr=reported_stderr(found.stderr, found.lower, found.upper, interval))
+
+
+def estimate_hitting(
+    climb: Climb,
+    n_paths: int | None,
+    method: HittingMethod,
+    interval: IntervalKind,
+    alpha: float,
+    seed: int,
+    schedule: Schedule,
+) -> Hitting:
+    """The result, with the sample's own standard error, which has yet to go through `reported_stderr`."""
     if method == "splitting" and n_paths is not None and n_paths < FEWEST_SPLIT_PATHS:
         raise ValueError(f"splitting needs n_paths of at least {FEWEST_SPLIT_PATHS:,}, not {n_paths}")
-    starts = Starts.read(start)
-    for name, values in zip(starts.names, starts.values, strict=True):
-        if values.ndim:
-            raise ValueError(f"start[{name!r}] must be one number; for a random start, draw it where s.step == 1")
-    process, starts = prepared(step, starts)
-    if not process.can_stop:
-        check_work(n_paths or PILOT_PATHS, max_steps)
-    climb = Climb(process, *trace_score(process, score), np.array(starts.values), max_steps, level)
+    if not climb.process.can_stop:
+        check_work(n_paths or PILOT_PATHS, climb.max_steps)
     # A generator of our own, so that the caller's moves on by one draw however long the pilots take.
-    generator = np.random.default_rng(checks.draw_seed(rng))
+    generator = np.random.default_rng(seed)
 
     if method != "plain":
-        with climb.job(PILOT_PATHS, Schedule(workers)) as job:
+        with schedule.job(SEARCH_PATHS, climb.seconds(PILOT_PATHS)) as job:
             ladder = choose_stages(climb, generator, job)
         if method == "splitting" or _needs_splitting(ladder, n_paths):
-            return _by_splitting(climb, ladder, n_paths, alpha, generator, schedule)
+            return _by_splitting(climb, ladder, n_paths, interval, alpha, generator, schedule)
     n_paths = n_paths or _enough_plain_paths(climb, generator, schedule)
     hits, n_unfinished, _ = _count_hits(climb, n_paths, generator, schedule)
     share = hits / n_paths
-    stderr = math.sqrt(share * (1 - share) / max(n_paths - 1, 1))
-    lower, upper = _binomial_limits(hits, n_paths, alpha)
-    evidence = n_paths, hits, alpha, max_steps, lower, n_unfinished if process.can_stop else 0
-    return Hitting(share, stderr, lower, upper, "plain", "finite-sample", *evidence)
+    lower, upper = binomial_limits(hits, n_paths, alpha)
+    return Hitting(
+        estimate=share,
+        stderr=math.sqrt(share * (1 - share) / max(n_paths - 1, 1)),
+        lower=lower,
+        upper=upper,
+        method="plain",
+        guarantee="finite-sample",
+        n_paths=n_paths,
+        hits=hits,
+        alpha=alpha,
+        max_steps=climb.max_steps,
+        finite_sample_lower=lower,
+        n_unfinished=n_unfinished if climb.process.can_stop else 0,
+    )
+
+
+def _first_score(climb: Climb, score: Step) -> float:
+    """The score after a first step that changes nothing, or NaN if the start has none."""
+    variables = zip(climb.process.names, climb.process.logical, climb.start, strict=True)
+    start = {name: bool(value) if logical else value for name, logical, value in variables}
+    still = Climb.of(lambda s: None, start, 1, score, climb.level)
+    program, job = still.program(climb.level), Schedule(1).job(0, 0)
+    try:
+        ends = run(program, [*ADDED_STARTS, *still.start], max_steps=1, seed=0, first=0, count=1, job=job)
+    except (ValueError, IndexError):  # such as a ratio of two sums that start at 0
+        return math.nan
+    return float(ends.state[SCORE, 0])
 
 
 def _needs_splitting(ladder: Ladder, n_paths: int | None) -> bool:
@@ -223,7 +288,8 @@ def _needs_splitting(ladder: Ladder, n_paths: int | None) -> bool:
     return ladder.plain_cost / (ladder.estimate * AIMED_ERROR**2) > QUICK_STEPS
 
 
-def _binomial_limits(hits: int, n_paths: int, alpha: float) -> tuple[float, float]:
+def binomial_limits(hits: int, n_paths: int, alpha: float) -> tuple[float, float]:
+    """Clopper and Pearson's, each at alpha / 2."""
     counts = np.array([hits, n_paths - hits], np.float64)
     upper, rest = binomial_upper(counts, np.full(2, float(n_paths)), math.log(2 / alpha)).tolist()
     return max(1 - rest, 0.0), min(upper, 1.0)
@@ -251,7 +317,7 @@ def _enough_plain_paths(climb: Climb, generator: np.random.Generator, schedule: 
     """Pilots are discarded: a count that stopped when it had enough hits would have no binomial law."""
     n_paths = PILOT_PATHS
     while True:
-        hits, _, n_steps = _count_hits(climb, n_paths, generator, Schedule(schedule.workers, schedule.executor))
+        hits, _, n_steps = _count_hits(climb, n_paths, generator, schedule)
         affordable = max(PILOT_PATHS, DEFAULT_STEPS / (n_steps / n_paths + PATH_STEPS))
         needed = (n_paths - hits) / hits / AIMED_ERROR**2 if hits else math.inf
         # With too few hits in this share of what is affordable, all of that will be needed.
@@ -264,12 +330,12 @@ def _enough_split_paths(climb: Climb, ladder: Ladder, generator: np.random.Gener
     """From pilots, which are discarded. They grow until their own spread means something."""
     size, affordable = PILOT_SIZE, DEFAULT_STEPS / ladder.cost()
     while True:
-        pilot = repeat(climb, ladder, size, PILOT_REPEATS, generator, Schedule(schedule.workers, schedule.executor))
+        pilot = repeat(climb, ladder, size, PILOT_REPEATS, generator, schedule)
         n_paths = size * PILOT_REPEATS
         if ladder.estimate == 0 and not pilot.hits:  # neither pilot found a way up, and more paths seldom would
             return n_paths
-        hopeless = n_paths * (TRUSTED_ERROR / AIMED_ERROR) ** 2 >= affordable or 4 * size > most_paths_per_repeat(climb)
-        if pilot.relative_stderr <= TRUSTED_ERROR or hopeless:
+        hopeless = n_paths * (PILOT_ERROR / AIMED_ERROR) ** 2 >= affordable or 4 * size > most_paths_per_repeat(climb)
+        if pilot.relative_stderr <= PILOT_ERROR or hopeless:
             needed = n_paths * (pilot.relative_stderr / AIMED_ERROR) ** 2
             return math.ceil(max(n_paths, min(needed, affordable)))
         size *= 4
@@ -285,17 +351,29 @@ def _moment_lower(estimates: Floats, alpha: float) -> float:
     return top * float(evaluate(moment_lowers, scaled.mean(), np.square(scaled).mean(), 1.0, rate))
 
 
+def _paths_for_upper_limit(ladder: Ladder, n_paths: int, *, may_exceed: bool) -> int:
+    """`n_paths`, within the work of the splitting itself; or enough for a close limit, if that is quick."""
+    n_plain = n_paths * min(1, ladder.cost() / ladder.plain_cost)
+    if may_exceed and PILOT_HITS * ladder.plain_cost <= QUICK_STEPS * ladder.estimate:
+        n_plain = max(n_plain, PILOT_HITS / ladder.estimate)
+    return math.ceil(n_plain)
+
+
 def _by_splitting(
-    climb: Climb, ladder: Ladder, wanted: int | None, alpha: float, generator: np.random.Generator, schedule: Schedule
+    climb: Climb,
+    ladder: Ladder,
+    wanted: int | None,
+    interval: IntervalKind,
+    alpha: float,
+    generator: np.random.Generator,
+    schedule: Schedule,
 ) -> Hitting:
     n_paths = wanted or _enough_split_paths(climb, ladder, generator, schedule)
     n_repeats = max(N_REPEATS, math.ceil(n_paths / most_paths_per_repeat(climb)))
     size = math.ceil(n_paths / n_repeats)
     repeats = repeat(climb, ladder, size, n_repeats, generator, schedule)
-    # The finite-sample limits need a number of repeats that was fixed beforehand, so they use only these.
-    # The paths to the first level are independent, and no path hits without passing it.
-    lower = sure_lower = _moment_lower(repeats.estimates, alpha)
-    upper = _binomial_limits(repeats.first_passed, n_repeats * ladder.sizes(size)[0], alpha)[1]
+    # This limit needs a number of repeats that was fixed beforehand, so it uses only these.
+    sure_lower = _moment_lower(repeats.estimates, alpha)
 
     while wanted is None and repeats.hits and repeats.relative_stderr > WANTED_ERROR:
         more = math.ceil(GROWTH * n_repeats)
@@ -304,12 +382,32 @@ def _by_splitting(
         repeats = Repeats.joined([repeats, repeat(climb, ladder, size, more, generator, schedule)])
         n_repeats += more
 
-    estimate, error, guarantee = float(repeats.estimates.mean()), repeats.relative_stderr, "finite-sample"
-    if error <= TRUSTED_ERROR:
+    mean, error = float(repeats.estimates.mean()), repeats.relative_stderr
+    estimate = min(mean, 1.0)
+    sure_lower = min(sure_lower, estimate)
+    if interval == "student" and mean > 0:
         # The estimates lean to the right, and an interval for the logarithm leans with them.
         reach = error * student_quantile(n_repeats - 1, alpha / 2)
-        lower, upper = estimate * math.exp(-reach), math.exp(min(math.log(estimate) + reach, 0))
+        lower, upper = min(mean * math.exp(-reach), 1.0), math.exp(min(math.log(mean) + reach, 0))
         guarantee = "asymptotic"
-    stderr, levels = estimate * error if repeats.hits else 0.0, tuple(stage.level for stage in ladder.stages)
-    evidence = n_repeats * size, repeats.hits, alpha, climb.max_steps, sure_lower, 0, n_repeats, levels
-    return Hitting(min(estimate, 1.0), stderr, min(lower, 1.0), upper, "splitting", guarantee, *evidence)
+    else:
+        # No spread of repeats can rule out a route that none took, but a count of plain paths can.
+        n_plain = _paths_for_upper_limit(ladder, n_paths, may_exceed=wanted is None)
+        plain_hits, _, _ = _count_hits(climb, n_plain, generator, schedule)
+        lower, upper = sure_lower, max(binomial_limits(plain_hits, n_plain, alpha)[1], estimate)
+        guarantee = "finite-sample"
+    return Hitting(
+        estimate=estimate,
+        stderr=mean * error if mean > 0 else 0.0,
+        lower=lower,
+        upper=upper,
+        method="splitting",
+        guarantee=guarantee,
+        n_paths=n_repeats * size,
+        hits=repeats.hits,
+        alpha=alpha,
+        max_steps=climb.max_steps,
+        finite_sample_lower=sure_lower,
+        n_repeats=n_repeats,
+        levels=tuple(stage.level for stage in ladder.stages),
+    )

@@ -21,6 +21,8 @@ BELOW_FLOOR, FOLLOWED_ONE_IN = 0.02, 16
 PATH_STEPS = 15  # starting and ending a path cost about as much as these steps
 SMALLEST_PROBABILITY = 1e-250  # the search for levels gives up here, well before a weight underflows
 MOST_LEVELS = 1_000
+# The search runs its paths three times for each level. It cannot know how many it will find, so its bar allows for 20.
+SEARCH_PATHS = 20 * 3 * PILOT_PATHS
 # Small repeats run side by side, so that a kernel call has work for several threads, and yet stays in the cache.
 TASK_PATHS, MOST_REPEATS_PER_TASK = 2**16, 10
 MOST_REPEAT_BYTES = 2**23  # for the paths of one repeat; more paths than that make more repeats
@@ -170,13 +172,12 @@ class Repeats(NamedTuple):
     """Independent runs of splitting."""
 
     estimates: Floats  # one for each, unbiased
-    first_passed: int  # over all of them, the paths that passed the first level
-    hits: int  # and the last
+    hits: int  # over all of them, the paths that passed the last level
 
     @classmethod
     def joined(cls, parts: Sequence["Repeats"]) -> "Repeats":
-        estimates, first_passed, hits = zip(*parts, strict=True)
-        return cls(np.concatenate(estimates), sum(first_passed), sum(hits))
+        estimates, hits = zip(*parts, strict=True)
+        return cls(np.concatenate(estimates), sum(hits))
 
     @property
     def relative_stderr(self) -> float:
@@ -192,12 +193,10 @@ def most_paths_per_repeat(climb: Climb) -> int:
 
 def _some_repeats(climb: Climb, ladder: Ladder, size: int, count: int, seed: int, job: Job) -> Repeats:
     generator, walkers = np.random.default_rng(seed), Walkers.fresh(climb, count)
-    n_passed = []
     for stage, stage_size in zip(ladder.stages, ladder.sizes(size), strict=True):
         walkers, _ = stage.passed(walkers, stage_size, climb.max_steps, generator, job)
-        n_passed.append(len(walkers.weights))
     estimates = np.bincount(walkers.repeats, walkers.weights, count).astype(np.float64)
-    return Repeats(estimates, n_passed[0], n_passed[-1])
+    return Repeats(estimates, len(walkers.weights))
 
 
 def repeat(

@@ -10,7 +10,8 @@ from ..._kernels.paths import Rule
 from ..model import Model
 from ..samplers import sampler_of
 from ..scales import PythonRule
-from .hitting import Hitting, hitting_probability
+from .climbs import Climb
+from .hitting import Hitting, IntervalKind, estimate_hitting
 from .tracing import State, Value
 
 CROSSED = 1.0  # the score of a path that has crossed; that of any other is at most 0
@@ -91,7 +92,9 @@ class _Walk:
         return np.where(crossed, CROSSED, np.minimum(nearest, 0))
 
 
-def crossing_by_splitting(model: Model, n_paths: int, alpha: float, seed: int, schedule: Schedule) -> Hitting:
+def crossing_by_splitting(
+    model: Model, n_paths: int, interval: IntervalKind, alpha: float, seed: int, schedule: Schedule
+) -> Hitting:
     if model.levels is None or not (model.callback is None or isinstance(model.callback, PythonRule)):
         raise ValueError(
             'method="splitting" takes no compiled scale rule, and no curve of a variance that depends on the path; '
@@ -106,17 +109,5 @@ def crossing_by_splitting(model: Model, n_paths: int, alpha: float, seed: int, s
         start["variance"] = 0.0
     elif model.rule == Rule.GARCH and model.settings is not None:
         start["square"] = float(model.settings[-1])
-    return hitting_probability(
-        walk.step,
-        start,
-        model.n_steps,
-        walk.score,
-        CROSSED,
-        n_paths=n_paths,
-        method="splitting",
-        alpha=alpha,
-        rng=seed,
-        workers=schedule.workers,
-        executor=schedule.executor,
-        progress=schedule.progress,
-    )
+    climb = Climb.of(walk.step, start, model.n_steps, walk.score, CROSSED)
+    return estimate_hitting(climb, n_paths, "splitting", interval, alpha, seed, schedule)
