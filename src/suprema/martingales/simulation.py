@@ -102,8 +102,8 @@ def simulate(
     Parameters
     ----------
     increments : Law or scipy.stats distribution
-        A law from `suprema.martingales`. A distribution is centred; to keep its mean, pass
-        ``Continuous(distribution, centred=False)`` or ``Discrete(distribution, centred=False)``.
+        A law from `suprema.martingales`, or a distribution whose mean is 0. Wrap any other in `Continuous` or
+        `Discrete`, which take its mean away, or keep it with ``centred=False``.
     n_steps, n_paths : int
         The length of a path, and how many to simulate.
     scale : number, array, Switching, Garch, callable or scipy.LowLevelCallable
@@ -130,7 +130,7 @@ def simulate(
     Raises
     ------
     ValueError
-        If a single level is negative without ``side="lower"``, a law cannot be centred, or a path overflows.
+        If a single level is negative without ``side="lower"``, a distribution's mean is not 0, or a path overflows.
 
     Examples
     --------
