@@ -151,11 +151,12 @@ cdef class Simulator:
 
 def lattice_crossing(const int64_t[::1] jumps not None, const double[::1] probabilities not None,
                      const int64_t[:] multiples not None, const double[:] levels not None,
-                     const double[:] floors not None, double[:, ::1] scratch not None):
+                     const double[:] floors not None, const double[:] errors not None, double share,
+                     double[:, ::1] scratch not None):
     """Step k adds `multiples[k]` times one of the rising `jumps`, the first of which is 0.
 
-    Returns the mass that rose to `levels` or fell to `floors`, and the mass dropped for being negligible or outside a
-    row of `scratch`.
+    Returns the mass that rose to `levels` or fell to `floors`, and the mass dropped for being negligible, outside a
+    row of `scratch`, or too near a line to tell: after step k, a total t may be off by `errors[k] + share * t`.
     """
     cdef Lattice lattice = Lattice(mass=&scratch[0, 0], lowest=0, size=1, current=&scratch[0, 0], spare=&scratch[1, 0],
                                    capacity=scratch.shape[1], crossed=0, dropped=0)
@@ -164,7 +165,7 @@ def lattice_crossing(const int64_t[::1] jumps not None, const double[::1] probab
     for step in range(levels.shape[0]):
         with nogil:
             convolve(&lattice, &jumps[0], &probabilities[0], jumps.shape[0], multiples[step])
-            absorb(&lattice, levels[step], floors[step])
+            absorb(&lattice, levels[step], floors[step], errors[step], share)
         if lattice.size == 0:
             break
         PyErr_CheckSignals()

@@ -42,21 +42,28 @@ cdef inline void convolve(Lattice* lattice, const int64_t* jumps, const double* 
     lattice.size += growth
 
 
-cdef inline void absorb(Lattice* lattice, double level, double floor) noexcept nogil:
-    """Take away the mass that has risen to `level` or fallen to `floor`, and the negligible mass at either end."""
+cdef inline void absorb(Lattice* lattice, double level, double floor, double error, double share) noexcept nogil:
+    """Take away the mass that has risen to `level` or fallen to `floor`, and the negligible mass at either end.
+
+    A total t is known only to within `error + share * t`. Mass that this leaves on either side of a line is dropped.
+    """
     cdef Py_ssize_t top
+    cdef double total
     while lattice.size > 0:
         top = lattice.size - 1
-        if lattice.lowest + top >= level:
+        total = lattice.lowest + top
+        if total * (1 - share) - error >= level:
             lattice.crossed += lattice.mass[top]
-        elif lattice.mass[top] < LEAST_MASS:
+        elif total * (1 + share) + error >= level or lattice.mass[top] < LEAST_MASS:
             lattice.dropped += lattice.mass[top]
         else:
             break
         lattice.size -= 1
-    while lattice.size > 0 and lattice.lowest <= floor:
-        lattice.crossed += lattice.mass[0]
-        lattice.mass[0] = 0
-        drop_lowest(lattice)
-    while lattice.size > 0 and lattice.mass[0] < LEAST_MASS:
+    while lattice.size > 0:
+        total = lattice.lowest
+        if total * (1 + share) + error <= floor:
+            lattice.crossed += lattice.mass[0]
+            lattice.mass[0] = 0
+        elif total * (1 - share) - error > floor and lattice.mass[0] >= LEAST_MASS:
+            break
         drop_lowest(lattice)

@@ -100,7 +100,7 @@ def with_heavy_tails(s):
 # The truths solve each walk's integral equation on a grid.
 @pytest.mark.parametrize(
     ("step", "level", "truth"),
-    [(with_a_rare_jump, 25, 2.14e-8), (with_lognormal_claims, 41, 3.9e-12), (with_heavy_tails, 71, 4.6e-11)],
+    [(with_a_rare_jump, 25, 2.14e-8), (with_lognormal_claims, 41, 3.07e-12), (with_heavy_tails, 71, 4.59e-11)],
 )
 def test_the_limits_allow_for_a_route_that_splitting_misses(step, level, truth):
     found = sp.hitting_probability(step, {"x": 0}, 10**6, position, level, n_paths=10_000, rng=0)

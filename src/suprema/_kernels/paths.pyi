@@ -59,7 +59,14 @@ class Simulator:
     ) -> None: ...
 
 def lattice_crossing(
-    jumps: _Integers, probabilities: _Floats, multiples: _Integers, levels: _Floats, floors: _Floats, scratch: _Floats
+    jumps: _Integers,
+    probabilities: _Floats,
+    multiples: _Integers,
+    levels: _Floats,
+    floors: _Floats,
+    errors: _Floats,
+    share: float,
+    scratch: _Floats,
 ) -> tuple[float, float]: ...
 def alias_rows(values: _Floats, probabilities: _Floats) -> _Floats: ...
 def allow_for_ties(atoms: _Floats, scales: _Floats, levels: _Floats) -> None: ...

@@ -23,7 +23,7 @@ from .processes.hitting import IntervalKind, binomial_limits, reported_stderr, s
 from .processes.walks import crossing_by_splitting
 from .promises import promise
 from .scales import Scale
-from .tilting import Tilt
+from .tilting import Mixture, Tilting
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -33,8 +33,8 @@ CrossingMethod = Literal["auto", "exact", "plain", "tilted", "splitting"]
 # A batch has at most 10 MiB of results and, where paths enough for every thread allow it, about a second of work.
 MAX_BATCH_PATHS, MIN_BATCH_PATHS, BATCH_STEPS = 2**18, 2**10, 2**32
 AUTO_EXACT_COST, MAX_EXACT_COST = 1e9, 1e12  # multiplications: under a second, and some minutes
-RARE = 0.2  # "auto" tilts if Chernoff's bound is at most this; a commoner crossing is as well counted
-UNSEEN_SHARE, UNSEEN_MASS = 1e-4, 1e-280  # exact limits this close to the estimate are not printed
+RARE = 0.2  # "auto" tilts if no path can weigh more than this; a commoner crossing is as well counted
+UNSEEN_SHARE, UNSEEN_MASS = 1e-4, 1e-280  # a limit this close to an exact estimate would print the same
 SQUARE_ROUNDING = 1e-15  # raises a mean square that was found by cancellation, which keeps the moment bound valid
 LEAST_FLOAT = 5e-324  # an upper limit that underflows is rounded up to this
 
@@ -92,7 +92,7 @@ class Crossing(Printable):
         notes = []
         if self.method == "exact":
             evidence = "by recursion"
-            if self.upper <= self.estimate * (1 + UNSEEN_SHARE) + UNSEEN_MASS:
+            if _agree(self.estimate, self.upper):
                 rows = rows[:1]
             else:
                 rows = [rows[0], *rows[2:]]
@@ -144,8 +144,8 @@ def crossing_probability(
         How many paths to simulate, if the method needs any.
     method : str
         "plain" counts crossings, with Clopper-Pearson limits. "tilted" draws steps that lean toward the
-        boundary and weighs each path by its likelihood ratio, with the moment bound's limits; its scales
-        must not depend on the path, and its law must not be `Continuous`.
+        boundary, by a mixture of amounts if it is curved, and weighs each path by its likelihood ratio, with the
+        moment bound's limits. Its scales must not depend on the path, and a `Continuous` law must be normal.
         "exact" is a recursion for discrete steps on a lattice. "auto" takes
         "exact" if that is quick, "tilted" if the crossing is provably rare, and otherwise "plain".
         "splitting" is that of `hitting_probability`, for rare crossings that cannot be tilted; "auto" never takes
@@ -162,7 +162,7 @@ def crossing_probability(
     Raises
     ------
     ValueError
-        If `method` does not apply to the walk, or a single level is negative without ``side="lower"``.
+        If `method` does not apply to the walk, or `simulate` would refuse it.
 
     Examples
     --------
@@ -203,33 +203,29 @@ def _crossing(
     moving = (
         model.drift is not None or model.increments.mean != 0 or (model.levels is not None and model.levels.size > 1)
     )
-    wanted = moving and model.curve is None and Tilt.is_quick(model)
-    tilts = [Tilt.best(each) if wanted else None for each in sides]
-    inequality, bound = promise(sides, tilts)
+    wanted = moving and model.curve is None and Tilting.is_quick(model)
+    tiltings = [Tilting(each) if wanted else None for each in sides]
+    inequality, bound = promise(sides, tiltings)
     # Everything here is about the law as it was cut, from which a path differs with at most this probability.
     omitted = model.n_steps * model.increments._omitted
     bound = min(max(bound, LEAST_FLOAT) + omitted, 1.0)
 
     guarantee = "finite-sample"
-    lattice = Lattice.of(model) if method in ("auto", "exact") else None
-    if lattice is not None and lattice.cost <= (AUTO_EXACT_COST if method == "auto" else MAX_EXACT_COST):
-        estimate, lower, upper = lattice.crossing()
-        found, used, n_paths = Estimate(estimate, 0.0, lower, upper, 0), "exact", 0
-    elif method == "exact":
-        cause = "discrete steps on a lattice, with scales that do not depend on the path"
-        raise ValueError(f'method="exact" needs {"a smaller lattice" if lattice else cause}; use "tilted" or "plain"')
+    exact = _by_recursion(sides[0], insist=method == "exact") if method in ("auto", "exact") else None
+    if exact is not None:
+        found, used, n_paths = exact, "exact", 0
     elif method == "splitting":
         split = crossing_by_splitting(model, n_paths, interval, alpha, seed, schedule)
         found, used = Estimate(split.estimate, split.stderr, split.lower, split.upper, split.hits), "splitting"
         guarantee = split.guarantee
     else:
-        chosen = _tilts_to_use(method, sides, tilts, n_paths)
-        used = "tilted" if chosen else "plain"
+        mixtures = _mixtures_to_use(method, sides, tiltings, n_paths)
+        used = "tilted" if mixtures else "plain"
         with model.start_job(n_paths, schedule) as job:
-            if chosen:
-                found = _by_tilting(sides, chosen, seed, n_paths, alpha, job)
+            if mixtures:
+                found = _by_tilting(sides, mixtures, seed, n_paths, alpha, job)
             else:
-                found = _by_paths(model, None, seed, range(n_paths), alpha, job)
+                found = _by_counting(model, seed, n_paths, alpha, job)
     # The inequality holds surely, so cutting the interval there costs no confidence.
     estimate, lower = min(found.estimate, bound), min(found.lower * max(1 - omitted, 0), bound)
     upper = min(found.upper + omitted, bound)
@@ -257,6 +253,27 @@ class Estimate(NamedTuple):
     hits: int
 
 
+def _agree(estimate: float, upper: float) -> bool:
+    return upper <= estimate * (1 + UNSEEN_SHARE) + UNSEEN_MASS
+
+
+def _by_recursion(model: Model, *, insist: bool) -> Estimate | None:
+    """The exact probability, if there is a quick way to it. With `insist`, any way, or else an error."""
+    lattice = Lattice.of(model)
+    if lattice is None:
+        need = "discrete steps on a lattice, with scales that do not depend on the path"
+    elif lattice.cost > (MAX_EXACT_COST if insist else AUTO_EXACT_COST):
+        need = "a smaller lattice"
+    else:
+        estimate, lower, upper = lattice.crossing()
+        if _agree(estimate, upper):
+            return Estimate(estimate, 0.0, lower, upper, 0)
+        need = "steps and levels of like sizes: here rounding leaves it open whether some paths cross"
+    if insist:
+        raise ValueError(f'method="exact" needs {need}; use "tilted" or "plain"')
+    return None
+
+
 def _check_tiltable(model: Model, n_paths: int) -> None:
     if model.scale is None:
         raise ValueError('tilting needs scales that do not depend on the path; use method="plain"')
@@ -270,50 +287,67 @@ def _sides_are_apart(model: Model, n_paths: int) -> bool:
     return model.side != "two-sided" or (n_paths >= 2 and model.levels is not None and bool(model.levels.min() > 0))
 
 
-def _tilts_to_use(method: CrossingMethod, sides: list[Model], known: list[Tilt | None], n_paths: int) -> list[Tilt]:
-    """One for each side, or none to count crossings plainly. `known` holds those that have been found already."""
+def _mixtures_to_use(
+    method: CrossingMethod, sides: list[Model], known: list[Tilting | None], n_paths: int
+) -> list[Mixture]:
+    """One for each side, or none to count crossings plainly. `known` holds the tiltings that were made already."""
     if method == "plain" or (
-        method == "auto" and not (Tilt.is_quick(sides[0]) and _sides_are_apart(sides[0], n_paths))
+        method == "auto" and not (Tilting.is_quick(sides[0]) and _sides_are_apart(sides[0], n_paths))
     ):
         return []
-    tilts = [tilt or Tilt.best(side) for side, tilt in zip(sides, known, strict=True)]
-    return tilts if method == "tilted" or sum(math.exp(tilt.log_top) for tilt in tilts) <= RARE else []
+    mixtures = [(tilting or Tilting(side)).mixture() for side, tilting in zip(sides, known, strict=True)]
+    return mixtures if method == "tilted" or sum(math.exp(each.log_top) for each in mixtures) <= RARE else []
 
 
-def _by_tilting(sides: list[Model], tilts: list[Tilt], seed: int, n_paths: int, alpha: float, job: Job) -> Estimate:
+def _by_counting(model: Model, seed: int, n_paths: int, alpha: float, job: Job) -> Estimate:
+    hits = int(_sums(model, None, seed, range(n_paths), job)[0])
+    share = hits / n_paths
+    stderr = math.sqrt(share * (1 - share) / max(n_paths - 1, 1))
+    return Estimate(share, stderr, *binomial_limits(hits, n_paths, alpha), hits)
+
+
+def _by_tilting(
+    sides: list[Model], mixtures: list[Mixture], seed: int, n_paths: int, alpha: float, job: Job
+) -> Estimate:
     """A first crossing is on one side only, so the sides' probabilities add. They share the paths and alpha."""
-    parts = []
-    for k, (side, tilt) in enumerate(zip(sides, tilts, strict=True)):
-        side.tilt(tilt.theta)
-        paths = range(k * n_paths // len(sides), (k + 1) * n_paths // len(sides))
-        parts.append(_by_paths(side, tilt, seed, paths, alpha / len(sides), job))
+    generator, parts, first = np.random.default_rng(seed), [], 0
+    for k, (side, mixture) in enumerate(zip(sides, mixtures, strict=True)):
+        n = (k + 1) * n_paths // len(sides) - first
+        # The limits need paths that all have one law, so each takes its tilt at random, and not by a quota.
+        shares = np.exp(mixture.log_shares)
+        counts, sums = generator.multinomial(n, shares / shares.sum()).tolist(), np.zeros(3)
+        for theta, count in zip(mixture.thetas, counts, strict=True):
+            if count:
+                sums += _sums(side.tilted_by(theta), mixture, seed, range(first, first + count), job)
+            first += count
+        parts.append(_from_weights(sums, n, mixture, alpha / len(sides)))
     estimates, stderrs, lowers, uppers, hits = zip(*parts, strict=True)
     return Estimate(sum(estimates), math.hypot(*stderrs), sum(lowers), sum(uppers), sum(hits))
 
 
-def _by_paths(model: Model, tilt: Tilt | None, seed: int, paths: range, alpha: float, job: Job) -> Estimate:
+def _sums(model: Model, mixture: Mixture | None, seed: int, paths: range, job: Job) -> Floats:
+    """The crossings among some paths, and the sums of their weights and squared weights."""
     # Weights are summed batch by batch, so the batches depend on the problem alone.
     size = min(MAX_BATCH_PATHS, max(MIN_BATCH_PATHS, BATCH_STEPS // model.n_steps))
-    sums = sum(model.in_batches(_tally, seed, len(paths), size, job, paths.start, tilt), np.zeros(3))
-    return Estimate(*_summary(sums, len(paths), alpha, tilt), int(sums[0]))
+    return sum(model.in_batches(_batch_sums, seed, len(paths), size, job, paths.start, mixture), np.zeros(3))
 
 
-def _tally(model: Model, seed: int, first: int, count: int, offset: int, tilt: Tilt | None, job: Job) -> Floats:
-    """The crossings in one batch, and the sums of their weights and squared weights."""
+def _batch_sums(
+    model: Model, seed: int, first: int, count: int, offset: int, mixture: Mixture | None, job: Job
+) -> Floats:
     batch = model.run(seed, offset + first, count, False, job)
-    if tilt is None:
+    if mixture is None:
         return np.full(3, float(np.count_nonzero(batch.crossed_at >= 0)))
-    weights = tilt.weights(batch, model.side == "two-sided")
+    weights = mixture.weights(batch, two_sided=model.side == "two-sided")
     return np.array([len(weights), weights.sum(), np.square(weights).sum()])
 
 
-def _summary(sums: Floats, n: int, alpha: float, tilt: Tilt | None) -> tuple[float, float, float, float]:
+def _from_weights(sums: Floats, n: int, mixture: Mixture, alpha: float) -> Estimate:
+    """The weights lie from 0 to 1, so they and their distances below 1 each take the moment bound."""
     mean, square = float(sums[1]) / n, float(sums[2]) / n
     stderr = math.sqrt(max(square - mean * mean, 0) / max(n - 1, 1))
-    if tilt is None:
-        return mean, stderr, *binomial_limits(int(sums[0]), n, alpha)
-    lower, rest = evaluate(
-        moment_lowers, [mean, 1 - mean], [square, 1 - 2 * mean + square + SQUARE_ROUNDING], 1.0, math.log(2 / alpha) / n
-    ).tolist()
-    top = math.exp(tilt.log_top)
-    return mean * top, stderr * top, lower * top, max((1 - rest) * top, LEAST_FLOAT)
+    squares = [square, 1 - 2 * mean + square + SQUARE_ROUNDING]
+    lower, rest = evaluate(moment_lowers, [mean, 1 - mean], squares, 1.0, math.log(2 / alpha) / n).tolist()
+    top, error = math.exp(mixture.log_top), math.exp(mixture.log_error)
+    upper = max((1 - rest) * top * error, LEAST_FLOAT)
+    return Estimate(mean * top, stderr * top, lower * top / error, upper, int(sums[0]))

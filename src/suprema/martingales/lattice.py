@@ -9,7 +9,7 @@ import numpy as np
 from .._engine.types import Floats, Integers
 from .._kernels.paths import lattice_crossing
 from .laws import Discrete
-from .model import Model
+from .model import SUM_ROUNDING, Model
 
 MAX_MULTIPLE = 10_000  # a finer lattice is more likely an accident of rounding than meant
 RATIO_ROUNDING = 1e-13  # how far a ratio of lengths may be from the fraction that it is taken for
@@ -36,31 +36,71 @@ def common_unit(lengths: Floats) -> float | None:
         denominator = finer
 
 
+def _whole_multiples(lengths: Floats, unit: float) -> tuple[Integers, float]:
+    """The nearest ones, and the largest share by which a length differs from its multiple, where that is not 0."""
+    multiples = np.rint(lengths / unit)
+    mismatch = np.abs(lengths / unit - multiples) / np.maximum(multiples, 1)
+    return multiples.astype(np.int64), float(mismatch.max(where=multiples > 0, initial=0))
+
+
+def _first_survivable(model: Model, values: Floats, scales: Floats) -> int:
+    """The place of the least value after which a path could still cross. Lower ones need not lie on the lattice."""
+    assert model.levels is not None
+    if model.side != "upper":
+        return 0
+    rise = max(values[-1], 0) * scales.max() + (0 if model.drift is None else max(model.drift.max(), 0))
+    fatal_fall = 2 * (model.n_steps * rise + abs(model.levels.min()))  # twice, to be clear of any rounding
+    return int(np.count_nonzero(values[:-1] * scales.min() < -fatal_fall))
+
+
 @dataclass
 class Lattice:
-    """Step k adds `multiples[k] * jumps[j]` units, and a drift. `width` states carry all but 1e-300 of the mass."""
+    """Step k adds `multiples[k] * jumps[j]` units to what the `least` value would. `width` states carry all but 1e-300
+    of the mass.
+
+    A path's sum of those may differ from the walk's own by the share `mismatch` of itself, and by `stray` a step.
+    """
 
     model: Model
-    law: Discrete
+    least: float
     jumps: Integers
+    probabilities: Floats
     multiples: Integers
     unit: float
     width: int
+    mismatch: float
+    stray: float
 
     @classmethod
     def of(cls, model: Model) -> "Lattice | None":
+        """For the first of `Model.upward_sides`."""
         law = model.increments
         if not isinstance(law, Discrete) or model.scale is None:
             return None
-        rises, scales = law.values - law.values[0], model.scale.ravel()
+        scales = model.scale.ravel()
+        first = _first_survivable(model, law.values, scales)
+        rises = law.values[first:] - law.values[first]
         rise_unit, scale_unit = common_unit(rises), common_unit(scales)
         if rise_unit is None or scale_unit is None:
             return None
-        jumps, multiples = np.rint(rises / rise_unit).astype(np.int64), np.rint(scales / scale_unit).astype(np.int64)
+        jumps, rise_mismatch = _whole_multiples(rises, rise_unit)
+        multiples, scale_mismatch = _whole_multiples(scales, scale_unit)
+        # A length that was taken for 0 is off by all of itself.
+        lost_rise, lost_scale = rises[jumps == 0].max(), scales.max(where=multiples == 0, initial=0)
         spans = multiples * float(jumps[-1])
         n = model.n_steps
         width = min(n * spans.mean(), WIDTH_IN_SPANS * math.sqrt(n * np.square(spans).mean())) + spans.max() + 2
-        return cls(model, law, jumps, multiples, rise_unit * scale_unit, int(width))
+        return cls(
+            model=model,
+            least=float(law.values[first]),
+            jumps=jumps,
+            probabilities=law.probabilities[first:],
+            multiples=multiples,
+            unit=rise_unit * scale_unit,
+            width=int(width),
+            mismatch=rise_mismatch + scale_mismatch + 3 * SUM_ROUNDING,  # and the rounding of both, and of a level
+            stray=float(lost_rise * scales.max() + lost_scale * rises[-1]),
+        )
 
     @property
     def cost(self) -> float:
@@ -70,22 +110,28 @@ class Lattice:
         return self.model.n_steps * (self.width * (len(self.jumps) + 1) / 2 + STEP_OVERHEAD)
 
     def crossing(self) -> tuple[float, float, float]:
-        """The probability, and limits that cover rounding and the mass dropped."""
+        """The probability, and limits that cover rounding and the mass dropped.
+
+        Paths are dropped where rounding leaves it open whether they crossed, so the limits may be far apart.
+        """
         model, n = self.model, self.model.n_steps
         assert model.levels is not None
         assert model.scale is not None
         # The lattice counts from the total that the least value would give at every step.
-        least = model.running(model.scale) * self.law.values[0]
-        if model.drift is not None:
-            least += model.running(model.drift)
-        levels, never = model.levels.ravel(), np.broadcast_to(math.inf, n)
+        steps = model.scale * self.least
+        origins = model.running(steps if model.drift is None else steps + model.drift)
+        errors = model.rounding(np.abs(steps)) + self.stray * np.arange(1, n + 1)
+        levels = model.levels.ravel()
         crossed, dropped = lattice_crossing(
             self.jumps,
-            self.law.probabilities,
+            self.probabilities,
             np.broadcast_to(self.multiples, n),
-            never if model.side == "lower" else (levels - least) / self.unit,
-            np.broadcast_to(-math.inf, n) if model.side == "upper" else (-levels - least) / self.unit,
+            (levels - origins) / self.unit,
+            np.broadcast_to(-math.inf, n) if model.side == "upper" else (-levels - origins) / self.unit,
+            errors / self.unit,
+            self.mismatch,
             np.empty((2, self.width)),
         )
-        rounding = TERM_ROUNDING * n * (len(self.jumps) + 2)
+        # A step has a product and a sum for each jump, and a sum for each state that crosses.
+        rounding = TERM_ROUNDING * n * (len(self.jumps) + 2 + float(self.multiples.max() * self.jumps[-1]))
         return min(crossed, 1.0), min(crossed * (1 - rounding), 1.0), min((crossed + dropped) * (1 + rounding), 1.0)

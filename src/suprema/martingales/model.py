@@ -28,7 +28,8 @@ MAX_WORK = 10**16  # steps over all paths: weeks of one core, so more is surely 
 MAX_SCALE = 1e150  # its square is still finite
 PATH_BYTES = 32  # the four numbers reported for each path
 CURVE_STEP_BYTES = 80  # the temporary arrays that turn a curve into a level for each step
-MAX_TIE = 1e-3  # of the least gap between atoms: a total further below a level is never said to meet it
+MAX_TIE = 1e-3  # of a step, or a gap between atoms: a total further below a level is never said to meet it
+SUM_ROUNDING = 2.0**-51  # of the sizes of a running sum's terms: four roundings, for making them and adding them up
 WATCHES = {"upper": Watch.UPPER, "lower": Watch.LOWER, "two-sided": Watch.BOTH}
 SIDE_WORDS = {"upper": "", "lower": " downward", "two-sided": " on either side"}  # to follow "crossed"
 COMPILED_RULE = r"double \((long|long long|int64_t|intptr_t|ssize_t|Py_ssize_t), double, double, void \*\)"
@@ -186,9 +187,10 @@ class Model:
         allow_for_ties(law.values, np.zeros(1) if scales is None else scales, levels)
         if law._rounding and len(law.values) > 1 and scales is not None and scales.any():
             # The rounding of the law's own arguments adds up over the steps.
+            lengths = np.append(np.diff(law.values), np.abs(law.values[[0, -1]]))
             slack = min(
                 law._rounding * self.n_steps * scales.max(),
-                MAX_TIE * np.diff(law.values).min() * scales[scales > 0].min(),
+                MAX_TIE * lengths[lengths > 0].min() * scales[scales > 0].min(),
             )
             levels -= np.where(levels > 0, np.minimum(slack, levels / 2), slack)
 
@@ -230,9 +232,20 @@ class Model:
         return None if self.scale is None else self.scale.ravel()
 
     def running(self, terms: Floats) -> Floats:
-        """The running sum over the steps of a number, or of one per step."""
-        result: Floats = terms.cumsum() if terms.size > 1 else terms.item() * np.arange(1.0, self.n_steps + 1)
-        return result
+        """The running sum over the steps of a number, or of one per step. Rounding does not build up in it."""
+        if terms.size == 1:
+            return float(terms.item()) * np.arange(1.0, self.n_steps + 1)
+        terms = terms.ravel()
+        sums = terms.cumsum()
+        if math.isfinite(sums[-1]):
+            # Knuth's two-sum gives exactly what each addition lost.
+            added = np.diff(sums)
+            sums[1:] += ((sums[:-1] - (sums[1:] - added)) + (terms[1:] - added)).cumsum()
+        return sums
+
+    def rounding(self, size: Floats) -> Floats:
+        """The most that `running` is off, for terms that are the drift plus a product of this `size`."""
+        return self.running(SUM_ROUNDING * (size if self.drift is None else size + np.abs(self.drift)))
 
     def trend(self) -> Floats | None:
         """The total minus its martingale part, after each step, or one 0 if there is none.
@@ -250,6 +263,14 @@ class Model:
         else:
             steps = np.zeros(1) if scales is None else (mean * scales).max(keepdims=True)
         return self.running((steps if self.drift is None else steps + self.drift).ravel())
+
+    def trend_rounding(self) -> Floats:
+        """The most that `trend` is off, if the scales are known."""
+        scales = self.scales()
+        assert scales is not None
+        if self.increments.mean == 0 and self.drift is None:
+            return np.zeros(1)
+        return self.rounding(abs(self.increments.mean) * scales.max(keepdims=True))
 
     def upward_sides(self) -> list["Model"]:
         """For each side that is watched, a model in which that side is the upper one.
@@ -269,11 +290,12 @@ class Model:
     def _curve_factor(self) -> float:
         return self.increments.proxy if isinstance(self.curve, NormalMixture) else self.variance
 
-    def tilt(self, theta: float) -> None:
-        """Multiply each step's density by exp(theta * step)."""
+    def tilted_by(self, theta: float) -> "Model":
+        """With each step's density multiplied by exp(theta * step)."""
         assert self.scale is not None
-        self.drawing = self.increments._drawing(theta * self.scale)
-        self.tilted = True
+        model = copy.copy(self)
+        model.drawing, model.tilted = self.increments._drawing(theta * self.scale), True
+        return model
 
     def seconds(self, n_paths: int) -> float:
         coins = self.drawing.draw == Draw.RADEMACHER and self.rule == Rule.FIXED

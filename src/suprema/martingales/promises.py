@@ -9,15 +9,16 @@ from .._engine.formulas import evaluate
 from .._kernels.tails import bennett_log_tail
 from ..inequalities import NormalMixture
 from .model import Model
-from .tilting import Tilt
+from .tilting import Tilting
 
 BOUND_ROUNDING = 1 + 1e-12  # a largest step that equals a boundary's bound may exceed it by rounding
+LEAST_SQUARE = 1e-300  # a smaller square may have underflowed, and raising one keeps a bound valid
 NO_PROMISE = None, 1.0
 
 
-def promise(sides: Sequence[Model], tilts: Sequence[Tilt | None]) -> tuple[str | None, float]:
-    """The best inequality for each of `Model.upward_sides`, added up. A tilt, if known, gives Chernoff's."""
-    names, bounds = zip(*map(_upward, sides, tilts), strict=True)
+def promise(sides: Sequence[Model], tiltings: Sequence[Tilting | None]) -> tuple[str | None, float]:
+    """The best inequality for each of `Model.upward_sides`, added up. A tilting, if known, gives Chernoff's."""
+    names, bounds = zip(*map(_upward, sides, tiltings), strict=True)
     if None in names:
         return NO_PROMISE
     # The normal mixture's alpha covers both sides. Each has its promise only if nothing drifts toward it.
@@ -25,7 +26,7 @@ def promise(sides: Sequence[Model], tilts: Sequence[Tilt | None]) -> tuple[str |
     return " + ".join(dict.fromkeys(names)), bound
 
 
-def _upward(model: Model, tilt: Tilt | None) -> tuple[str | None, float]:
+def _upward(model: Model, tilting: Tilting | None) -> tuple[str | None, float]:
     """The total is a martingale plus its trend, so the martingale must reach the boundary minus the trend."""
     law, scales, trend = model.increments, model.scales(), model.trend()
     if trend is None:
@@ -41,17 +42,18 @@ def _upward(model: Model, tilt: Tilt | None) -> tuple[str | None, float]:
         return NO_PROMISE
     by_step = model.scale is not None and model.scale.ndim > 1
     squares = float(np.square(scales).sum()) if by_step else model.n_steps * largest**2
-    level = float((model.levels.ravel() - trend).min())
+    level = float((model.levels.ravel() - trend - model.trend_rounding()).min())
 
     def tail(variance: float, bound: float) -> float:
-        """Bennett's form, which with a bound of 0 is the sub-Gaussian one."""
-        return math.exp(evaluate(bennett_log_tail, level, variance, bound)) if level > 0 else 1.0
+        """Bennett's form, which with a bound of 0 is the sub-Gaussian one. `variance` is that of one draw."""
+        total = max(max(squares, LEAST_SQUARE) * max(variance, LEAST_SQUARE), LEAST_SQUARE)
+        return math.exp(evaluate(bennett_log_tail, level, total, bound)) if level > 0 else 1.0
 
     promises = {}
     if law.sub_gaussian:
-        promises["Azuma"] = tail(squares * law.proxy, 0)
+        promises["Azuma"] = tail(law.proxy, 0)
     if rise < math.inf and law.variance < math.inf:
-        promises["Freedman"] = tail(squares * law.variance, max(rise, 0) * largest)
-    if tilt is not None:
-        promises["Chernoff"] = math.exp(tilt.log_top)
+        promises["Freedman"] = tail(law.variance, max(rise, 0) * largest)
+    if tilting is not None:
+        promises["Chernoff"] = math.exp(tilting.best.log_top)
     return min(promises.items(), key=lambda each: each[1]) if promises else NO_PROMISE
