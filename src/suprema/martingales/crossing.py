@@ -143,11 +143,10 @@ def crossing_probability(
     n_paths : int
         How many paths to simulate, if the method needs any.
     method : str
-        "plain" counts crossings, with Clopper-Pearson limits. "tilted" draws steps that lean toward the
-        boundary, by a mixture of amounts if it is curved, and weighs each path by its likelihood ratio, with the
-        moment bound's limits. Its scales must not depend on the path, and a `Continuous` law must be normal.
-        "exact" is a recursion for discrete steps on a lattice. "auto" takes
-        "exact" if that is quick, "tilted" if the crossing is provably rare, and otherwise "plain".
+        "plain" counts crossings, with Clopper-Pearson limits. "exact" is a recursion for discrete steps on a lattice.
+        "tilted" draws steps that lean toward the boundary and weighs each path by its likelihood ratio; its limits
+        are the moment bound's. Its scales must not depend on the path, and a `Continuous` law must be normal.
+        "auto" takes "exact" if that is quick, "tilted" if the crossing is provably rare, and otherwise "plain".
         "splitting" is that of `hitting_probability`, for rare crossings that cannot be tilted; "auto" never takes
         it. A Python rule for the scale must then be one that can be traced.
     interval : {"finite-sample", "student"}
