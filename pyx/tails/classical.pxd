@@ -1,6 +1,7 @@
 # The classical tail bounds, as functions of plain numbers. inequalities/tails.py states each theorem.
 #
 # A *log tail* is the logarithm of a bound on P(S >= t). A *quantile* is a t at which that bound is at most alpha.
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, hypot, isnan, log, sqrt
 
 from common.special cimport log_growth, phi
@@ -50,7 +51,7 @@ cdef inline double bernstein_quantile(double alpha, double variance, double boun
 
 cdef inline double bousquet_quantile(double alpha, double variance, double bound) noexcept nogil:
     cdef double u = -log(alpha)
-    return as_quantile(alpha, sqrt(2 * u * variance) + bound * (u / 3))
+    return as_quantile(alpha, sqrt(2 * u) * sqrt(variance) + bound * (u / 3))
 
 
 cdef inline double bennett_exponent(double t, double variance, double bound) noexcept nogil:
@@ -96,7 +97,7 @@ cdef inline double cantelli_log_tail(double t, double variance) noexcept nogil:
 
 
 cdef inline double cantelli_quantile(double alpha, double variance) noexcept nogil:
-    return as_quantile(alpha, sqrt(variance * (1 - alpha)) / sqrt(alpha))
+    return as_quantile(alpha, sqrt(variance) * sqrt(1 - alpha) / sqrt(alpha))
 
 
 cdef inline double exponential_log_tail(double t, double rate) noexcept nogil:
@@ -112,7 +113,7 @@ cdef inline double linear_rate(double epsilon, double bound) noexcept nogil:
     cdef double target = min(epsilon * bound, 1e300), middle, low, high
     cdef int _step
     if target < 1e-17:      # the root is 2 epsilon, to within rounding
-        return 2 * epsilon * (1 - 1e-15)
+        return min(2 * epsilon, DBL_MAX) * (1 - 1e-15)
     low, high = 2 * target / (1 + 2 * target), min(2 * target, 709.0)       # e^710 overflows
     for _step in range(RATE_HALVINGS):
         middle = (low + high) / 2

@@ -99,6 +99,28 @@ def test_tails_hold_for_binomials(p):
         assert (exact <= bound.sf(t) * (1 + 1e-9) + 1e-300).all()
 
 
+@pytest.mark.parametrize("bound", [0.3, 0.1, 0.7, 1.1, 1 / 3, 0.007])
+@pytest.mark.parametrize("n", [1, 3, 7, 49, 1000])
+def test_bentkus_allows_the_largest_sum_however_it_was_rounded(n, bound):
+    coins = iq.Bentkus(n, round(bound * bound, 17), bound)
+    sums = np.array([n * bound, round(n * bound, 15), np.full(n, bound).cumsum()[-1]])
+    assert (coins.sf(sums) >= 0.5**n).all()
+    assert_allclose(coins.sf(sums), 0.5**n, rtol=1e-8)
+    assert sums.max() < coins.isf(0.5**n / 2) < n * bound * (1 + 1e-12)
+    assert coins.sf(coins.isf(0.5**n / 2)) == 0
+
+
+def test_bentkus_on_three_coins_in_decimals():
+    assert 0.125 <= iq.Bentkus(3, 0.09, 0.3).sf(0.9) < 0.125 + 1e-12
+
+
+def test_constants_beyond_the_range_of_floats_make_nothing_impossible():
+    assert iq.Bousquet(10, 0, 1e-200, 1e-200).sf(1e-200) >= iq.Bousquet(10, 0, 1, 1).sf(1)
+    assert iq.EfronStein(5e-324).isf(0.6) >= math.sqrt(5e-324) * 0.8
+    for form in "sharp", "simple":
+        assert iq.LinearTail(1e308, 0, form).sf(1e-309) >= math.exp(-0.2)
+
+
 def test_suprema_tails_hold(rng):
     t = np.linspace(0.01, 0.5, 50)
     assert (stats.kstwo.sf(t, 50) <= iq.DKW(50).sf(t)).all()

@@ -6,6 +6,7 @@ in that of the first parameter that does.
 """
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -439,7 +440,9 @@ class Bousquet(TailBound):
     _quantile = formulas.bousquet_quantile
 
     def _constants(self) -> tuple[Parameter, ...]:
-        return (self.n * (self.variance + 2 * self.bound * self.expectation), self.bound)
+        # A product that underflowed would pass for no variance at all, which makes every deviation impossible.
+        underflow = math.ulp(0) * ((self.bound > 0) & (self.expectation > 0))
+        return (self.n * (self.variance + 2 * self.bound * self.expectation + underflow), self.bound)
 
 
 @dataclass(frozen=True, eq=False)
@@ -574,7 +577,7 @@ class LinearTail(TailBound):
         ``exp(rate b) - 1 - rate b = epsilon rate b^2``.
         """
         if self.form == "simple":
-            return 1 / (0.5 / self.epsilon + self.bound)
+            return 1 / (0.5 / self.epsilon + self.bound + sys.float_info.min)  # which keeps it finite
         return evaluate(formulas.linear_rate, self.epsilon, self.bound)[()]
 
     def _constants(self) -> tuple[Parameter, ...]:
