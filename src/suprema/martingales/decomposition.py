@@ -13,7 +13,7 @@ from .._engine.digits import at_most
 from .._engine.display import Printable, Report, elided, frame
 from .._engine.docstrings import with_shared_parameters
 from .._engine.offsets import minus, outgrows_float64, shared_offset
-from .._engine.schedule import Job, Schedule
+from .._engine.schedule import Job, Schedule, Task
 from .._engine.types import Array, Floats, Foreign, Seed
 from .._engine.underflow import allows_underflow
 from ..inequalities import Freedman, McDiarmid
@@ -239,10 +239,15 @@ class Estimates(NamedTuple):
 
 def _nested(function: Function, marginals: Sequence[Marginal], n_paths: int, n_inner: int, seed: int, job: Job) -> Doob:
     step = max(1, BATCH // (len(marginals) * n_inner))
-    sizes = {start: min(step, n_paths - start) for start in range(0, n_paths, step)}
-    tasks = (
-        (size, 0, (function, marginals, size, n_inner // PREFIXES, [seed, start])) for start, size in sizes.items()
-    )
+    n_pairs = n_inner // PREFIXES
+
+    def task(start: int, size: int) -> Task:
+        # Drawn here, since many of SciPy's laws cannot be pickled for an executor.
+        generator, shape = np.random.default_rng([seed, start]), (size, 1 + (2 + PREFIXES) * n_pairs)
+        draws = np.stack([marginal.draw(shape, generator) for marginal in marginals], axis=-1)
+        return size, draws.nbytes, (function, draws, n_pairs)
+
+    tasks = (task(start, min(step, n_paths - start)) for start in range(0, n_paths, step))
     parts = zip(*job.each(_nested_paths, tasks), strict=True)
     paths = Estimates(*map(np.concatenate, parts))
     offset = float(shared_offset(paths.offsets.min(), paths.offsets.max()))
@@ -263,15 +268,10 @@ def _nested(function: Function, marginals: Sequence[Marginal], n_paths: int, n_i
     )
 
 
-def _nested_paths(
-    function: Function, marginals: Sequence[Marginal], n_paths: int, n_pairs: int, seed: list[int], job: Job
-) -> Estimates:
-    generator, n = np.random.default_rng(seed), len(marginals)
-    shape = n_paths, 1 + (2 + PREFIXES) * n_pairs
-    columns = [marginal.draw(shape, generator) for marginal in marginals]
-    samples, *pairs, fresh = np.split(
-        np.stack(columns, axis=-1, dtype=np.float64), [1, 1 + n_pairs, 1 + 2 * n_pairs], axis=1
-    )
+def _nested_paths(function: Function, draws: Floats, n_pairs: int, job: Job) -> Estimates:
+    """For each path, `draws` holds the inputs, then `n_pairs` redraws twice, then PREFIXES times as many."""
+    n_paths, _, n = draws.shape
+    samples, *pairs, fresh = np.split(draws, [1, 1 + n_pairs, 1 + 2 * n_pairs], axis=1)
     differences, differences_stderr, variances, variances_stderr = np.empty((4, n_paths, n))
     mixed = np.repeat(samples, PREFIXES * n_pairs, axis=1)  # redrawn before input i, and as sampled after it
     results = _call(function, samples)
