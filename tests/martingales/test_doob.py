@@ -1,6 +1,10 @@
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import suprema as sp
@@ -112,3 +116,13 @@ def test_an_offset_in_the_function_changes_only_the_mean(offset, method, monkeyp
 def test_inputs_that_floats_cannot_tell_apart(marginal):
     with pytest.raises(ValueError, match="take the offset out"):
         sp.doob(total, [marginal])
+
+
+@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs SciPy 1.16")
+def test_laws_that_cannot_be_pickled_work_with_a_process_pool():
+    lognormal = stats.exp(stats.Normal())
+    decompose = partial(sp.doob, partial(np.max, axis=1), [lognormal] * 2, n_paths=20, rng=0)
+    walk = partial(sp.simulate, sp.martingales.Continuous(lognormal), 5, 100, rng=0)
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        assert_array_equal(decompose(executor=pool).differences, decompose().differences)
+        assert_array_equal(walk(executor=pool).total, walk().total)

@@ -2,6 +2,9 @@
 
 import math
 import pickle
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -41,6 +44,26 @@ class Noisy(stats.rv_continuous):
         return q + 1e-6 * np.sin(1e9 * q)
 
 
+def custom(low=None, high=None, **functions):
+    """A law of the old style with only these functions, such as ``pdf=``."""
+
+    def method(function):
+        return lambda self, x: function(x)
+
+    methods = {f"_{name}": method(function) for name, function in functions.items()}
+    return type("Custom", (stats.rv_continuous,), methods)(a=low, b=high, name="custom")
+
+
+class TwoPeaks:
+    """The standard normal law, with a share of it moved."""
+
+    def __init__(self, share, distance):
+        self.pdf, self.cdf, self.sf = (
+            lambda x, f=f: (1 - share) * f(x) + share * f(x - distance)
+            for f in (stats.norm.pdf, stats.norm.cdf, stats.norm.sf)
+        )
+
+
 def tail_errors(table, exact, words):
     """The probability beyond each draw minus the one that its word stands for, and that one."""
     draws, wanted = draws_from_words(table, words), ((words >> np.uint64(12)) + 0.5) * 2.0**-53
@@ -76,11 +99,148 @@ def test_kinks_gaps_ends_and_missing_quantiles(exact, words):
         assert not ((draws > 1 + 1e-9) & (draws < 2 - 1e-9)).any()
 
 
-def test_a_density_alone_is_inverted_by_scipy(words, monkeypatch):
-    monkeypatch.setattr("suprema.martingales.distributions.SLOW_DENSITY_SECONDS", 1)  # however slow this machine is
-    monkeypatch.setattr("suprema.martingales.inversion.MAX_INVERSION_SECONDS", 600)
-    errors, wanted = tail_errors(sampler_of(OnlyPdf()()), stats.norm(), words)
+@pytest.mark.parametrize(
+    "exact",
+    [stats.norm(), stats.t(1.5), stats.gamma(0.3), stats.triang(0.3), stats.norm(3e-8, 1e-9), GAPPED],
+    ids=["normal", "heavy", "pole", "kink", "tiny", "gap"],
+)
+def test_a_density_alone_is_integrated(exact, words):
+    errors, wanted = tail_errors(sampler_of(custom(*exact.support(), pdf=exact.pdf)), exact, words)
+    assert (errors <= 1e-9 * wanted + 1e-14).all()
+
+
+@pytest.mark.parametrize(("share", "distance"), [(0.01, 20), (1e-7, -700)])
+def test_a_far_peak_of_a_density_is_kept(share, distance, words):
+    exact = TwoPeaks(share, distance)
+    law = Continuous(custom(pdf=exact.pdf), centred=False)
+    errors, wanted = tail_errors(sampler_of(law), exact, words)
+    assert (errors <= 1e-9 * wanted + 1e-14).all()
+    assert law.mean == pytest.approx(share * distance, abs=1e-9)
+
+
+def test_a_peak_that_the_density_hides_is_found_by_the_distribution_function(words):
+    exact = TwoPeaks(0.01, 1.234e6)
+    with pytest.raises(ValueError, match=r"total probability of 0\.99,.*Discrete"):
+        Continuous(custom(pdf=exact.pdf))
+    errors, wanted = tail_errors(sampler_of(custom(pdf=exact.pdf, cdf=exact.cdf)), exact, words)
+    assert (errors <= 1e-9 * wanted + 3e-11).all()  # floats are 2e-10 apart at that peak
+
+
+def test_an_interpolated_distribution_function(rng, words):
+    knots, levels = np.sort(rng.normal(size=200)), np.linspace(0, 1, 200)
+    law = custom(cdf=lambda x: np.interp(x, knots, levels))
+    errors, wanted = tail_errors(sampler_of(law), law, words)
     assert (errors <= 1e-9 * wanted + 2e-12).all()
+
+
+@pytest.mark.parametrize("exact", [stats.invgauss(0.002), stats.invgauss(1e-4, scale=50), stats.foldnorm(30)])
+def test_families_whose_quantiles_are_no_use(exact, words):
+    law = Continuous(exact, centred=False)
+    errors, wanted = tail_errors(sampler_of(law), exact, words[::100])
+    assert (errors <= 1e-9 * wanted + 1e-14).all()
+    assert (law.mean, law.variance) == pytest.approx(exact.stats(), rel=1e-8)
+    assert sp.crossing_probability(law, 1, exact.mean() / 100, n_paths=1000, rng=0).estimate == 1
+
+
+@pytest.mark.parametrize(
+    "ppf",
+    [
+        lambda p: 1.001 * special.logit(p),
+        lambda p: special.logit(np.maximum(p, 1e-11)),
+        lambda p: special.logit(p) + 1e-3 * (abs(p - 0.3) < 1e-3),
+        lambda p: math.exp(1e9),
+    ],
+    ids=["everywhere", "in a far tail", "in one cell", "raises"],
+)
+def test_wrong_quantiles_give_way_to_the_distribution_function(ppf, words):
+    law = custom(ppf=ppf, cdf=special.expit, sf=lambda x: special.expit(-x))
+    errors, wanted = tail_errors(sampler_of(law), stats.logistic(), words)
+    assert (errors <= 1e-9 * wanted + 2e-12).all()
+
+
+@pytest.mark.skipif(not hasattr(stats, "irwinhall"), reason="needs SciPy 1.14")
+def test_a_law_that_scipy_computes_slowly_is_accepted():
+    law = Continuous(stats.irwinhall(10))
+    assert (law.shift, law.variance) == pytest.approx((5, 10 / 12), rel=1e-9)
+
+
+def test_quantiles_alone_are_drawn(words):
+    errors, wanted = tail_errors(sampler_of(custom(ppf=special.logit)), stats.logistic(), words)
+    assert (errors <= 1e-9 * wanted + 1e-14).all()
+
+
+@pytest.mark.parametrize(
+    ("family", "shapes", "loc", "scale"),
+    [(stats.norm, (), 1e15, 1), (stats.gamma, (2,), -1e12, 1e-6), (stats.norminvgauss, (1.25, 0.5), 100, 0.01)],
+)
+def test_loc_costs_no_digits(family, shapes, loc, scale):
+    far, near = Continuous(family(*shapes, loc, scale)), Continuous(family(*shapes, scale=scale))
+    assert sampler_of(far) == sampler_of(near)
+    assert (far.shift, far.variance) == pytest.approx(family(*shapes, loc, scale).stats(), rel=1e-9)
+    draws = sp.simulate(Continuous(family(*shapes, loc=loc, scale=scale), centred=False), 1, 99, rng=0).total
+    assert_allclose(draws, far.shift + sp.simulate(near, 1, 99, rng=0).total, rtol=1e-15)
+
+
+@pytest.mark.parametrize("names", [["pdf"], ["cdf"], ["ppf"], ["cdf", "ppf"]], ids=" and ".join)
+def test_a_changed_law_is_tabulated_again(names):
+    law = custom(0, **{name: lambda x, name=name: getattr(stats.expon, name)(x, scale=law.width) for name in names})
+    for law.width in 1, 5:
+        assert Continuous(law).shift == pytest.approx(law.width)
+        assert sampler_of(law) is sampler_of(law)
+
+
+def test_a_changed_discrete_law_is_tabulated_again():
+    class Coin(stats.rv_discrete):
+        def _pmf(self, k):
+            return np.where(k == 1, self.p, 1 - self.p)
+
+    coin = Coin(a=0, b=1)
+    for coin.p in 0.25, 0.5:
+        assert Discrete(coin).shift == coin.p
+
+
+@pytest.mark.parametrize("place", [5000, 10**7], ids=["drawn", "left to the limits"])
+def test_a_rare_value_beyond_a_gap_counts(place):
+    class Jump(stats.rv_discrete):
+        def _pmf(self, k):
+            return (1 - 1e-7) * stats.poisson.pmf(k, 3) + 1e-7 * (k == place)
+
+    found = sp.crossing_probability(Discrete(Jump(), centred=False), 1, 1000)
+    assert found.lower <= 1e-7 * (1 + 1e-6)
+    assert found.upper == pytest.approx(1e-7, rel=1e-4)
+
+
+def test_a_mean_that_scipy_gets_wrong_is_not_taken_away():
+    exact = stats.t(1.2, loc=3)
+    law = custom(cdf=exact.cdf, sf=exact.sf, ppf=exact.ppf, isf=exact.isf)
+    law.mean, law.var = lambda: 0.0, lambda: math.inf
+    assert Continuous(law).shift == pytest.approx(3)
+
+
+@pytest.mark.parametrize("exact", [stats.pareto(1.1), stats.t(2.1), stats.lognorm(2, scale=1e5)])
+def test_moments_of_a_heavy_density_include_the_tail_that_is_never_drawn(exact):
+    law = Continuous(custom(*exact.support(), pdf=exact.pdf))
+    assert (law.shift, law.variance) == pytest.approx(exact.stats(), rel=1e-3, abs=1e-9)
+
+
+def test_threads_that_tabulate_leave_the_warning_filters_alone():
+    inside, before = threading.Barrier(2, timeout=60), list(warnings.filters)
+
+    def filters_seen(_):
+        seen = []
+
+        def ppf(p):
+            if not seen:
+                inside.wait()
+            seen.append(list(warnings.filters))
+            return p
+
+        Continuous(custom(0, 1, ppf=ppf))
+        return seen
+
+    with ThreadPoolExecutor(2) as threads:
+        assert all(filters == before for seen in threads.map(filters_seen, range(2)) for filters in seen)
+    assert warnings.filters == before
 
 
 def test_normal_reaches_ten_deviations(words):
@@ -182,6 +342,25 @@ def test_new_style_distributions(words):
     assert Continuous(mixture).shift == pytest.approx(2, rel=1e-8)
 
 
+@new_style
+def test_transformed_laws_are_checked_and_can_be_pickled(words):
+    for new, old in [
+        (stats.exp(stats.Normal()), stats.lognorm(1)),
+        (1 - 2 * stats.make_distribution(stats.gamma)(a=4), stats.pearson3(-1, -7, 4)),
+        (stats.truncate(stats.Normal(), 0), stats.halfnorm()),
+        (2 * stats.make_distribution(stats.argus)(chi=1.5), stats.argus(1.5, scale=2)),
+    ]:
+        law = pickle.loads(pickle.dumps(Continuous(new, centred=False)))
+        errors, wanted = tail_errors(sampler_of(law), old, words)
+        assert (errors <= 1e-9 * wanted + 1e-14).all()
+
+
+@new_style
+def test_an_offset_that_cannot_be_taken_out_is_refused():
+    with pytest.raises(ValueError, match=r"too narrow for float64.*loc"):
+        Continuous(stats.Normal(mu=1e15))
+
+
 def test_tables_are_cached_and_can_be_pickled():
     table = sampler_of(stats.t(5))
     assert sampler_of(stats.t(5)) is table
@@ -197,7 +376,12 @@ def test_tables_are_cached_and_can_be_pickled():
         (lambda: Continuous(stats.pareto(0.8)), ValueError, "no mean"),
         (lambda: Continuous(stats.pareto(0.01), centred=False), ValueError, "no finite quantile.*logarithm"),
         (lambda: Continuous(Noisy(a=0, b=1)()), ValueError, "too rough.*Discrete"),
-        (lambda: Continuous(stats.levy_stable(1.8, -0.5)), ValueError, "too slow.*Discrete"),
+        (lambda: Continuous(stats.levy_stable(1.8, -0.5)), ValueError, "numerical integrals.*Discrete"),
+        (lambda: Continuous(stats.pareto(0.1)), ValueError, "no mean"),
+        (lambda: Continuous(custom(0, 1, pdf=lambda x: 3 * x)), ValueError, r"total probability of 1\.5, not 1"),
+        (lambda: Continuous(custom(cdf=lambda x: 0.9 * special.expit(x))), ValueError, "distribution function"),
+        (lambda: Continuous(custom(0, 1, ppf=lambda p: 4 * p * (1 - p))), ValueError, "quantile function falls"),
+        (lambda: Continuous(custom(sf=special.expit)), ValueError, "defines no _pdf"),
         (lambda: Continuous(stats.t(-1)), ValueError, "invalid parameters"),
         (lambda: Continuous(stats.t), TypeError, "parameters set"),
         (lambda: Continuous(stats.t([3, 4])), TypeError, "one scipy.stats distribution"),

@@ -4,24 +4,23 @@ import copy
 import math
 from typing import NoReturn, Self
 
-import numpy as np
-
 from .._engine import checks
 from .._engine.types import Floats, Foreign
 from .._engine.underflow import allows_underflow
 from .._kernels.paths import Draw
 from .distributions import is_discrete, is_distribution, moments_of, name_of, tabulate
 from .laws import Drawing, Law
+from .quantiles import moved
 from .tables import Sampler
 
 
 class Continuous(Law):
     """A continuous `scipy.stats` distribution, minus its mean.
 
-    Draws come from a table of its quantiles, which is built once. The probability beyond a draw is right to 1e-9 of
-    itself plus 5e-16, in either tail, if SciPy's quantiles are; where they are missing, slow or noisy, plus 1e-12.
-    Tails below 2^-54 are never drawn. Nothing is known of its moment generating function, so tilting and
-    `NormalMixture` refuse it.
+    Draws come from a table of its quantiles, which is built once and checked against the distribution's own functions.
+    The probability beyond a draw is right to about 1e-9 of itself plus 1e-14, in either tail; if those functions
+    are noisy, plus 2e-12. Tails below 2^-54 are never drawn. Nothing is known of its moment generating function, so
+    tilting and `NormalMixture` refuse it.
 
     Parameters
     ----------
@@ -40,7 +39,7 @@ class Continuous(Law):
     Raises
     ------
     ValueError
-        If it has no mean to take away, or its quantiles cannot be tabulated.
+        If it has no mean to take away, or no table of its quantiles passes the check.
 
     Examples
     --------
@@ -60,18 +59,18 @@ class Continuous(Law):
             raise TypeError(f"Continuous takes a scipy.stats distribution such as t(5), not {distribution!r:.60}")
         if is_discrete(distribution):
             raise TypeError(f"{name_of(distribution)} is discrete; pass it to suprema.martingales.Discrete")
-        self.distribution, self._name = distribution, name_of(distribution)
-        self._quantiles = tabulate(distribution).sampler
-        mean, self.variance = moments_of(distribution)
+        self._name, table = name_of(distribution), tabulate(distribution)
+        assert table.standard is not None
+        mean, self.variance = moments_of(table.standard)
         if not centred:
-            self.mean = mean
+            self.mean, self._quantiles = table.standard.loc + mean, table.sampler
         elif math.isnan(mean):
             raise ValueError(
                 f"{self._name} has no mean, so it cannot be centred; "
                 "draw it as it is with Continuous(distribution, centred=False)"
             )
-        elif mean:
-            self.shift, self._quantiles = mean, _moved(self._quantiles, 1, -mean)
+        else:
+            self.shift, self._quantiles = table.standard.loc + mean, moved(table.standard.sampler, -mean)
         self.upper = self._quantiles.high
 
     def _refuse(self, what: str, cure: str) -> NoReturn:
@@ -93,19 +92,9 @@ class Continuous(Law):
 
     def _mirrored(self) -> Self:
         law = copy.copy(self)
-        law._quantiles, law.mean = _moved(self._quantiles, -1, 0), -self.mean
+        law._quantiles, law.mean = moved(self._quantiles, 0, sign=-1), -self.mean
         law.upper = law._quantiles.high
         return law
 
     def __repr__(self) -> str:
         return f"Continuous({self._name}{', centred=False' if self.mean else ''})"
-
-
-def _moved(table: Sampler, sign: int, shift: float) -> Sampler:
-    """The quantile table of ``sign * X + shift``."""
-    rows = table.rows.copy()
-    cubics = ~np.isnan(rows[:, 0])
-    rows[cubics] *= sign
-    rows[cubics, 0] += shift
-    low, high = sorted([sign * table.low + shift, sign * table.high + shift])
-    return Sampler(table.kind, rows, low, high)

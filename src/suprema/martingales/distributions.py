@@ -1,31 +1,45 @@
 """Reading a scipy.stats distribution, of the old style or the new, into atoms or a quantile table."""
 
+import copy
 import math
 import sys
-import time
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 
 from .._engine.types import Floats, Foreign
-from .inversion import COARSE_GRAIN, by_bisection, by_density
+from .inversion import Density, Probabilities, inverted
 from .marginals import MASS_TOLERANCE, Atoms, Marginal
-from .quantiles import Moments, Quantile, Quantiles, TooRough, quantile_table
-from .tables import MAX_ATOMS, Sampler, alias_table
+from .quantiles import (
+    ACCURACY,
+    COARSE_GRAIN,
+    VALUE_ROUNDING,
+    Moments,
+    NoTable,
+    Probes,
+    Quantile,
+    Quantiles,
+    TooRough,
+    moved,
+    quantile_table,
+)
+from .tables import MAX_ATOMS, NEGLIGIBLE_MASS, Sampler, alias_table
 
-N_CACHED = 16  # laws: 220 KiB each as a rule, and 48 MiB at most
-NEGLIGIBLE_MASS = 2.0**-56  # a tail of a discrete law that is left out: less than a continuous law's
+N_CACHED = 16  # laws: 400 KiB each as a rule, and 48 MiB at most
 NEGLIGIBLE_SHARE = 1e-10  # of a moment: if the table misses no more, its own moment serves, and SciPy is not asked
-# A table asks for 60,000 quantiles, and bisection for 64 probabilities each. These allow either some seconds.
-SLOW_QUANTILE_SECONDS, SLOW_PROBABILITY_SECONDS = 1e-4, 2e-6
-SLOW_DENSITY_SECONDS = 2e-4  # its inversion asks for some 30,000, one at a time
 # A quantile that is worked out from 1 - p may be lost at these.
 ROUNDED_TAILS: Floats = np.ldexp(1.0, np.arange(-53, -47))
-LEAST_PROBE_SECONDS = 0.02  # over a tick of the coarsest clocks
+COARSEST_SPACING = 1e-6  # of the floats at a law's median, as a share of its mean deviation
+CHECK_STRIDE = 17  # cells: some four to an octave of each tail, since a distribution function may be slow
+CDF_ROUNDING = 1e-14  # of a distribution function that is a formula
+QUADRATURE_ERROR = 1e-6  # of a distribution function that integrates the density anew for each point, and is slow
+NEW_STYLE_NAMES = {"sf": "ccdf", "ppf": "icdf", "isf": "iccdf"}
+# SciPy's quantiles of these families are a search for each point, and a table can take minutes.
+SEARCHED_FAMILIES = "invgauss", "ksone", "kstwo", "skewnorm"
+# Every function of these is an integral for each point, and its noise would take minutes to show.
+INTEGRATED_FAMILIES = "levy_stable", "studentized_range"
 
 
 def is_distribution(candidate: object) -> bool:
@@ -41,13 +55,24 @@ def name_of(distribution: Foreign) -> str:
 
 
 @dataclass(frozen=True)
+class Standard:
+    """A continuous law and its table, before `loc` is added. A large one would round away their digits."""
+
+    distribution: Foreign
+    loc: float
+    sampler: Sampler
+    moments: Moments
+    probes: Probes
+
+
+@dataclass(frozen=True)
 class Tabulated:
-    """A discrete law has `atoms`, and a continuous one `moments`."""
+    """A discrete law has `atoms`, and a continuous one a `standard` form."""
 
     sampler: Sampler
     atoms: Atoms | None = None
     omitted: float = 0.0  # the most probability that the atoms leave out
-    moments: Moments | None = None
+    standard: Standard | None = None
 
 
 @dataclass(frozen=True)
@@ -57,65 +82,101 @@ class _Keyed:
 
 
 def tabulate(distribution: Foreign) -> Tabulated:
-    """Cached: by its parameters if it is one of SciPy's named families in the old style, and otherwise by identity."""
+    """Cached by its parameters if it is one of SciPy's named families in the old style.
+
+    Any other law may have been changed since it was last seen, so its table is reused only while it answers as it did.
+    """
     marginal = Marginal("the law", distribution)  # refuses invalid parameters, and arrays of them
-    key: object = id(distribution)
+    family = _family_of(distribution)
+    parameters = (*enumerate(getattr(distribution, "args", ())), *getattr(distribution, "kwds", {}).items())
+    key = marginal.low, marginal.high, tuple((name, tuple(np.ravel(value).tolist())) for name, value in parameters)
+    with np.errstate(all="ignore"):  # formulas overflow in tails that no user asked about; the results are checked
+        if family is not None:
+            return _by_parameters(_Keyed((family, key), distribution))
+        if is_discrete(distribution):  # to ask it again is to tabulate it again
+            return _tabulate(distribution)
+        seen = _by_identity(_Keyed((id(distribution), key), distribution))
+        if not seen or seen[-1][1] != _answers(seen[-1][0], distribution):
+            table = _tabulate(distribution)
+            seen[:] = [(table, _answers(table, distribution))]
+            return table
+        return seen[-1][0]
+
+
+def _family_of(distribution: Foreign) -> str | None:
+    """The name of a frozen law's family, if that is one of SciPy's own."""
     family = getattr(distribution, "dist", None)
-    if family is not None and type(getattr(sys.modules["scipy.stats"], str(family.name), None)) is type(family):
-        parameters = (*enumerate(distribution.args), *distribution.kwds.items())
-        named = tuple((name, tuple(np.ravel(value).tolist())) for name, value in parameters)
-        key = type(family), marginal.low, marginal.high, getattr(family, "parameterization", None), named
-    return _tabulate(_Keyed(key, distribution))
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """SciPy warns in tails that no user asked about. What it returns there is checked instead."""
-    with np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
+    if family is None:
+        return None
+    name = str(family.name)
+    return name if type(getattr(sys.modules["scipy.stats"], name, None)) is type(family) else None
 
 
 @lru_cache(N_CACHED)
-def _tabulate(keyed: _Keyed) -> Tabulated:
-    distribution = keyed.distribution
-    with quietly():
-        if is_discrete(distribution):
-            atoms, omitted = _atoms(distribution)
-            return Tabulated(alias_table(*atoms), atoms, omitted)
-        quantiles = _quantiles(distribution)
-        try:
-            sampler, moments = quantile_table(quantiles)
-        except TooRough:
-            if quantiles.grain == COARSE_GRAIN:
-                raise
-            sampler, moments = quantile_table(replace(quantiles, grain=COARSE_GRAIN))
-    return Tabulated(sampler, moments=moments)
+def _by_parameters(keyed: _Keyed) -> Tabulated:
+    return _tabulate(keyed.distribution)
 
 
-def moments_of(distribution: Foreign) -> tuple[float, float]:
-    """A continuous law's mean, or NaN if it has none, and its variance, which may be infinite.
+@lru_cache(N_CACHED)
+def _by_identity(keyed: _Keyed) -> list[tuple[Tabulated, bytes]]:
+    """A place for one law's latest table, and its answers at that time."""
+    return []
+
+
+def _answers(table: Tabulated, distribution: Foreign) -> bytes:
+    """What one of the law's own functions says in every cell of its table."""
+    assert table.standard is not None
+    law, probes = _without_loc(distribution)[0], table.standard.probes
+    if _defines(law, "pdf"):  # the others are more often slow
+        return np.asarray(law.pdf(probes.values)).tobytes()
+    if _defines(law, "cdf"):
+        return _tails(law, probes.values, probes.upper).tobytes()
+    return np.asarray(_function(law, "ppf")(np.r_[probes.tails, 1 - probes.tails])).tobytes()
+
+
+def _tabulate(distribution: Foreign) -> Tabulated:
+    if is_discrete(distribution):
+        atoms, omitted = _atoms(distribution)
+        return Tabulated(alias_table(*atoms), atoms, omitted)
+    law, loc = _without_loc(distribution)
+    standard = Standard(law, loc, *_checked_table(law, name_of(distribution)))
+    if np.spacing(abs(standard.moments.median)) > COARSEST_SPACING * standard.moments.deviation:
+        raise ValueError(
+            f"{name_of(distribution)} is too narrow for float64 to tell its values apart near "
+            f"{standard.moments.median:g}; take that offset out of it, or give it as `loc`, as in scipy.stats.norm(loc)"
+        )
+    return Tabulated(moved(standard.sampler, loc), standard=standard)
+
+
+def moments_of(standard: Standard) -> tuple[float, float]:
+    """A continuous law's mean without `loc`, or NaN if it has none, and its variance, which may be infinite.
 
     The table's are exact for what is drawn. But a heavy tail holds a share of them even where it is never drawn, and
     then only the law's own mean leaves the draws those of the centred law.
     """
-    table = tabulate(distribution).moments
-    assert table is not None
-    mean, variance = table.mean, table.variance
+    law, table = standard.distribution, standard.moments
     if table.mean_missed == math.inf:
         return math.nan, math.inf
-    with quietly():
+    mean, variance = table.mean, table.variance
+    # From a density alone, SciPy would integrate over the roots of integrals.
+    can_ask = any(_defines(law, name) for name in ("stats", "munp", "ppf", "cdf"))
+    with np.errstate(all="ignore"):
         if table.mean_missed > NEGLIGIBLE_SHARE:
-            mean = float(distribution.mean())
-        if table.variance_missed == math.inf:
-            variance = math.inf
-        elif table.variance_missed > NEGLIGIBLE_SHARE:
-            variance = float(distribution.var() if hasattr(distribution, "var") else distribution.variance())
-    if not math.isfinite(mean):
-        return math.nan, math.inf
+            mean += table.mean_beyond
+            own = float(law.mean()) if can_ask else mean
+            if not math.isfinite(own):
+                return math.nan, math.inf
+            # SciPy's integral may overlook a part of the law that the table has.
+            if table.mean_missed >= 1 or abs(own - mean) <= (table.mean_missed + ACCURACY) * table.deviation:
+                mean = own
+        if table.variance_missed > NEGLIGIBLE_SHARE:
+            if can_ask and table.variance_missed < math.inf:
+                variance = float(law.var() if hasattr(law, "var") else law.variance())
+            else:
+                variance *= 1 + table.variance_missed
     if abs(mean) <= NEGLIGIBLE_SHARE * table.deviation:  # the rounding of a symmetric law's
         mean = 0.0
-    return mean, variance if variance >= 0 else math.inf
+    return mean, max(variance, table.variance) if variance >= 0 else math.inf
 
 
 def is_discrete(distribution: Foreign) -> bool:
@@ -142,54 +203,151 @@ def _atoms(distribution: Foreign) -> tuple[Atoms, float]:
         values = np.arange(max(centre - reach, marginal.low), min(centre + reach, marginal.high + 1))
         masses = law.pmf(values, *shapes, **options)
         outer = masses[np.abs(values - centre) > 0.75 * reach].sum()
-        if outer <= NEGLIGIBLE_MASS / 4 and abs(masses.sum() - 1) <= MASS_TOLERANCE:
+        # What is missing may be rounding, or values beyond a gap. Those are sought as far as a table could reach.
+        missing = 1 - masses.sum()
+        if abs(missing) <= MASS_TOLERANCE and _defines(law, "cdf"):
+            missing = law.cdf(values[0] - 1, *shapes, **options) + _function(law, "sf")(values[-1], *shapes, **options)
+        allowed = MASS_TOLERANCE if reach == MAX_ATOMS else COARSE_GRAIN
+        if outer <= NEGLIGIBLE_MASS / 4 and -MASS_TOLERANCE <= missing <= allowed:
             kept = (masses > 0) & (np.minimum(masses.cumsum(), masses[::-1].cumsum()[::-1]) > NEGLIGIBLE_MASS / 4)
             if kept.sum() <= MAX_ATOMS:
-                return (values[kept] + marginal.loc, masses[kept] / masses[kept].sum()), NEGLIGIBLE_MASS
+                omitted = max(NEGLIGIBLE_MASS, float(missing) + NEGLIGIBLE_MASS / 2)
+                return (values[kept] + marginal.loc, masses[kept] / masses[kept].sum()), omitted
         reach *= 2
     raise ValueError(
-        f"{name_of(distribution)} is spread over more than {MAX_ATOMS:,} values, so it cannot be tabulated; "
+        f"{name_of(distribution)} is spread over more than {MAX_ATOMS:,} values, or its probabilities do not sum to 1; "
         "use a continuous law, or pass a truncated one to suprema.martingales.Discrete"
     )
 
 
-def _quantiles(distribution: Foreign) -> Quantiles:
-    """The distribution's own, if they are quick. Otherwise invert its distribution function, or else its density."""
-    name, (low, high) = name_of(distribution), map(float, distribution.support())
-    if hasattr(distribution, "ppf"):
-        lower, upper, sf = distribution.ppf, distribution.isf, distribution.sf
-    else:
-        lower, upper, sf = distribution.icdf, distribution.iccdf, distribution.ccdf
-    family = getattr(distribution, "dist", distribution)
-    if not _inherits(family, "_ppf") and _is_quick(lower, np.linspace(0.01, 0.5, 512), SLOW_QUANTILE_SECONDS):
-        return Quantiles(name, _finite(lower), _finite(upper), low, high)
-    points = np.linspace(max(low, min(high, 0) - 2), min(high, max(low, 0) + 2), 4098)[1:-1]
-    if not _inherits(family, "_cdf") and _is_quick(distribution.cdf, points, SLOW_PROBABILITY_SECONDS):
-        return by_bisection(name, distribution.cdf, sf, low, high)
-    if _is_quick(np.vectorize(distribution.pdf), points[::16], SLOW_DENSITY_SECONDS):
-        return by_density(name, distribution.pdf, low, high)
+def _without_loc(distribution: Foreign) -> tuple[Foreign, float]:
+    """The law as it would be with a `loc` of 0, and its `loc`. Only a frozen law of the old style has one."""
+    if not hasattr(distribution, "dist"):
+        return distribution, 0.0
+    law, n_shapes = copy.copy(distribution), distribution.dist.numargs
+    law.args = distribution.args[:n_shapes]
+    law.kwds = dict(zip(("loc", "scale"), distribution.args[n_shapes:], strict=False)) | distribution.kwds
+    return law, float(law.kwds.pop("loc", 0))
+
+
+def _function(law: Foreign, name: str) -> Foreign:
+    """One of a law's functions, by its name in the old style."""
+    return getattr(law, name if hasattr(law, name) else NEW_STYLE_NAMES[name])
+
+
+def _defines(law: Foreign, name: str) -> bool:
+    """Whether a law has its own function, such as "cdf". SciPy's stand-ins find a root or an integral for each."""
+    if name == "ppf" and _family_of(law) in SEARCHED_FAMILIES:
+        return False
+    if hasattr(law, "components"):  # a mixture solves for all its quantiles at once
+        return all(_defines(part, "cdf" if name == "ppf" else name) for part in law.components)
+    while hasattr(law, "_dist"):  # a transformed law of the new style calls the one inside it
+        law = law._dist
+    law = getattr(law, "dist", law)
+    methods = name, f"_{name}", f"_{NEW_STYLE_NAMES.get(name, name)}_formula", f"_log{name}_formula"
+    return any(hasattr(law, method) and not _is_stand_in(getattr(law, method), method) for method in methods)
+
+
+def _is_stand_in(function: Foreign, name: str) -> bool:
+    """Whether a method is the one of that name in SciPy's base classes, of the old style or the new."""
+    module = str(getattr(function, "__module__", ""))
+    return module.startswith("scipy.") and module.endswith("_infrastructure") and function.__name__ == name
+
+
+def _checked_table(law: Foreign, name: str) -> tuple[Sampler, Moments, Probes]:
+    """The table from the first of the law's own functions to give one that passes its check."""
+    routes: list[tuple[str, str, Callable[[Foreign], tuple[Sampler, Moments, Probes]]]] = [
+        ("ppf", "quantile function", _from_quantiles),
+        ("pdf", "density", _from_density),
+        ("cdf", "distribution function", _from_probabilities),
+    ]
+    reasons = []
+    if _family_of(law) in INTEGRATED_FAMILIES:
+        routes, reasons = [], ["SciPy's functions for it are numerical integrals, and too noisy"]
+    for function, words, route in routes:
+        if _defines(law, function):
+            try:
+                return route(law)
+            except NoTable as reason:
+                reasons.append(f"its {words} {reason}")
+            except ArithmeticError as error:
+                reasons.append(f"its {words} raised {error!r:.80}")
     raise ValueError(
-        f"SciPy's quantiles, probabilities and density of {name} are all too slow to tabulate; "
-        "pass a large sample of it to suprema.martingales.Discrete"
+        f"{name} cannot be tabulated: {'; '.join(reasons) or 'it defines no _pdf, _cdf or _ppf'}. "
+        "A large sample of it can be passed to suprema.martingales.Discrete"
     )
 
 
-def _inherits(family: Foreign, method: str) -> bool:
-    """Whether an old-style law leaves this to the base class, which finds a root or an integral for each point."""
-    return getattr(getattr(type(family), method, None), "__qualname__", "") in (
-        f"rv_continuous.{method}",
-        f"rv_generic.{method}",
-    )
+def _from_quantiles(law: Foreign) -> tuple[Sampler, Moments, Probes]:
+    lower, upper = _finite(_function(law, "ppf")), _finite(_function(law, "isf"))
+    sampler, moments, probes, grain = _fitted(Quantiles(lower, upper, *map(float, law.support())))
+    if _defines(law, "cdf"):
+        _check(law, probes, 2 * grain + CDF_ROUNDING)
+    elif _defines(law, "pdf"):
+        raise NoTable("has no distribution function to be checked against")
+    else:
+        rising = probes.values[np.lexsort((np.where(probes.upper, -probes.tails, probes.tails), probes.upper))]
+        if (np.diff(rising) < -VALUE_ROUNDING * (np.abs(rising[1:]) + moments.deviation)).any():
+            raise NoTable("falls")
+    return sampler, moments, probes
 
 
-def _is_quick(function: Quantile, points: Floats, seconds_each: float) -> bool:
-    """Few points first, so that a very slow function is soon found out. Waiting for a core does not count."""
-    for some in points[:: len(points) // 4], points[:: len(points) // 64], points:
-        start = time.thread_time()
-        function(some)
-        if time.thread_time() - start > max(seconds_each * len(points), LEAST_PROBE_SECONDS):
-            return False
-    return True
+def _from_density(law: Foreign) -> tuple[Sampler, Moments, Probes]:
+    sampler, moments, probes, _ = _fitted(_inverted(law, Density(law.pdf)))
+    if _defines(law, "cdf"):
+        # The total has vouched for the density. This finds a law at odds with itself, where an integral can be trusted.
+        central = probes.where((probes.tails > 0.01) & ~probes.split)
+        _check(law, central, QUADRATURE_ERROR, excuse_failures=True)
+    return sampler, moments, probes
+
+
+def _from_probabilities(law: Foreign) -> tuple[Sampler, Moments, Probes]:
+    sampler, moments, probes, grain = _fitted(_inverted(law, Probabilities(law.cdf, _function(law, "sf"))))
+    _check(law, probes, 2 * grain + CDF_ROUNDING)
+    return sampler, moments, probes
+
+
+def _inverted(law: Foreign, source: Density | Probabilities) -> Quantiles:
+    low, high = map(float, law.support())
+    return inverted(source, low, high, unit=float(getattr(law, "kwds", {}).get("scale", 1)))
+
+
+def _fitted(quantiles: Quantiles) -> tuple[Sampler, Moments, Probes, float]:
+    """A table, and the grain to which it follows the quantiles."""
+    try:
+        return *quantile_table(quantiles), quantiles.grain
+    except TooRough:
+        if quantiles.grain == COARSE_GRAIN:
+            raise
+        return _fitted(replace(quantiles, grain=COARSE_GRAIN))
+
+
+def _tails(law: Foreign, values: Floats, upper: "np.typing.NDArray[np.bool_]") -> Floats:
+    """The probability beyond each value, in the lower or the `upper` tail."""
+    tails = np.empty(len(values))
+    for name, chosen in ("cdf", ~upper), ("sf", upper):
+        if chosen.any():
+            tails[chosen] = _function(law, name)(values[chosen])
+    return np.where(np.isfinite(tails), np.maximum(tails, 0), np.nan)
+
+
+def _check(law: Foreign, probes: Probes, tolerance: float, *, excuse_failures: bool = False) -> None:
+    """Refuse a table unless the law finds the right probability beyond its values, or within rounding of them."""
+    # An error that is confined to a few cells is too abrupt for their cubics, so it has split them.
+    probes = probes.where(probes.split | (np.arange(len(probes.split)) % CHECK_STRIDE == 0))
+    slack = 2 * ACCURACY * probes.tails + tolerance  # beside a kink, the error may peak between the points fitted
+    errors = np.abs(_tails(law, probes.values, probes.upper) - probes.tails)
+    doubtful = np.where(np.isfinite(errors), errors > slack, not excuse_failures)
+    (values, tails, upper, _), slack = probes.where(doubtful), slack[doubtful]
+    outward = np.where(upper, 1, -1) * (2 * VALUE_ROUNDING * np.abs(values) + np.finfo(float).tiny)
+    least, most = _tails(law, values + outward, upper), _tails(law, values - outward, upper)
+    wrong = np.flatnonzero(~((least <= tails + slack) & (tails - slack <= most)))
+    if len(wrong):
+        k = wrong[tails[wrong].argmax()]
+        raise NoTable(
+            f"puts a probability of {tails[k]:.10g} {'above' if upper[k] else 'below'} {values[k]:g}, "
+            f"where the law itself finds {least[k]:.10g}"
+        )
 
 
 def _finite(quantile: Quantile) -> Quantile:

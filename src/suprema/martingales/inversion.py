@@ -1,88 +1,170 @@
-"""Quantiles for a distribution whose own are too slow, or too coarse in a tail, to tabulate."""
+"""Quantiles from a density or a distribution function, for a law that has none to be trusted.
 
-import math
-import time
+The line is cut into panels, which are halved until a polynomial follows the probability in each. Those polynomials are
+inverted, so the law's own function, which may be slow, is asked for only some thousand values.
+"""
+
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
-from .._engine.types import Floats, Foreign
-from .quantiles import Quantiles
+from .._engine.types import Floats
+from .quantiles import ACCURACY, COARSE_GRAIN, GRAIN, VALUE_ROUNDING, NoTable, Quantiles
+from .tables import NEGLIGIBLE_MASS
 
-SIGN_BIT = np.int64(-(2**63))
-# SciPy's polynomial inversion of a density is asked for this error in probability, near the best that it can do.
-U_RESOLUTION = 1e-13
-COARSE_GRAIN = 1e-12  # of probability: allows for that, and for a distribution function that cancels in a tail
-MAX_INVERSION_SECONDS = 5.0
+Function: TypeAlias = Callable[[Floats], Floats]
 
-
-def _ranks(values: Floats) -> "np.typing.NDArray[np.int64]":
-    """The places of floats among all floats, in order. The same formula turns places back into bits."""
-    bits = values.view(np.int64)
-    return np.where(bits < 0, SIGN_BIT - bits, bits)
-
-
-def _bisect(probability: Callable[[Floats], Floats], start: float, end: float, tails: Floats) -> Floats:
-    """The first float from `start` toward `end` where `probability` has risen to `tails`.
-
-    Halving the number of floats between the two, not the distance, takes 64 rounds at any scale.
-    """
-    outer, inner = (np.full(tails.shape, rank) for rank in _ranks(np.array([start, end])))
-    for _ in range(64):
-        middle = (outer >> 1) + (inner >> 1) + (outer & inner & 1)
-        reached = probability(_ranks(middle.view(np.float64)).view(np.float64)) >= tails
-        outer, inner = np.where(reached, outer, middle), np.where(reached, middle, inner)
-    return _ranks(inner.view(np.float64)).view(np.float64)
+DEGREE = 16
+NODES = -np.cos(np.arange(DEGREE + 1) * np.pi / DEGREE)  # with both ends, so that no jump can hide beside one
+# Column k holds the Chebyshev series that is 1 at node k and 0 at the others.
+TO_SERIES = chebyshev.chebvander(NODES, DEGREE).T * 2 / DEGREE
+TO_SERIES[[0, -1]] /= 2
+TO_SERIES[:, [0, -1]] /= 2
+PANEL_ACCURACY = ACCURACY / 50  # of the tail probability: the table's cubics need most of the error allowed
+TOTAL_ACCURACY = 1e-10  # the panels must hold a probability this close to 1
+N_SEARCHES = 4  # for probability that is missing; each looks at twice the octaves, twice as closely
+MAX_PANELS = 2**15  # enough for a thousand kinks
+MAX_PANELS_AT_ONCE = 2**11  # more come from noise, which no halving cures, so the refusal need not wait
+LARGEST_VALUE = 2.0**1000
 
 
-def _reach(probability: Callable[[Floats], Floats], end: float, sign: int) -> float:
-    """A finite stand-in for an end of the support. Formulas often fail near the largest floats, long after the tail."""
-    if math.isfinite(end):
-        return end
-    points = sign * 2.0 ** np.arange(0, 1000, 2)
-    return float(points[np.append(probability(points[:-1]) <= 2.0**-56, True).argmax()])
+def _values(function: Function, points: Floats) -> Floats:
+    """Formulas overflow where there is next to no probability. If there is more, the total will show it."""
+    values = np.asarray(function(points.ravel()), np.float64).reshape(points.shape)
+    return np.where(np.isfinite(values) & (values > 0), values, 0.0)
 
 
-def by_bisection(name: str, cdf: Foreign, sf: Foreign, low: float, high: float) -> Quantiles:
-    """From a distribution function that is quick on arrays."""
-    least, greatest = _reach(cdf, low, -1), _reach(sf, high, 1)
-    lower, upper = partial(_bisect, cdf, least, greatest), partial(_bisect, sf, greatest, least)
-    return Quantiles(name, lower, upper, low, high, grain=COARSE_GRAIN)
+def _series(values: Floats) -> tuple[Floats, Floats]:
+    """The Chebyshev series through each column of values at the nodes, and a guess at its error."""
+    # A matrix product would round differently from one BLAS to the next.
+    series = (TO_SERIES[:, :, None] * values).sum(1)
+    return series, np.abs(series[-3:]).sum(0)
 
 
-class _Density:
-    """What SciPy's inversion reads. That cannot be interrupted, so a slow density is cut off from here."""
+@dataclass(frozen=True)
+class Density:
+    """A law, by its density."""
 
-    def __init__(self, pdf: Foreign):
-        self._pdf, self.deadline = pdf, time.thread_time() + MAX_INVERSION_SECONDS
+    pdf: Function
+    grain = GRAIN
 
-    def pdf(self, x: float) -> float:
-        if time.thread_time() > self.deadline:
-            raise TimeoutError(f"it took over {MAX_INVERSION_SECONDS:g} s")
-        return float(self._pdf(x))
+    def beyond(self, point: Floats, distance: float, upper: bool) -> Floats:
+        """Roughly, the probability further out than a point at that distance."""
+        return distance * _values(self.pdf, point)
+
+    def rises(self, nodes: Floats) -> tuple[Floats, Floats]:
+        """For each column of nodes, the series of the probability from the first one on, and its error."""
+        series, errors = _series(_values(self.pdf, nodes) * (nodes[-1] - nodes[0]))
+        return np.asarray(chebyshev.chebint(series, lbnd=-1, scl=0.5), np.float64), errors
 
 
-def by_density(name: str, pdf: Foreign, low: float, high: float) -> Quantiles:
-    """By SciPy's numerical inversion, whose error is not relative to the tail."""
-    from scipy.stats.sampling import NumericalInversePolynomial, UNURANError
+@dataclass(frozen=True)
+class Probabilities:
+    """A law, by the probabilities below and above a point. Its methods are those of `Density`."""
 
-    sizes = 2.0 ** np.arange(-20, 20, 0.5)
-    points = np.concatenate([[0, (low + high) / 2], low + sizes, high - sizes, sizes, -sizes])
-    points = points[(low < points) & (points < high)]
-    centre = points[np.nan_to_num(pdf(points), posinf=0).argmax()]
-    try:
-        inverse = NumericalInversePolynomial(
-            _Density(pdf), center=centre, domain=(low, high), u_resolution=U_RESOLUTION
-        )
-    except (UNURANError, TimeoutError) as error:
-        raise ValueError(
-            f"{name} has no quick quantiles, and SciPy could not invert its density ({error}); "
-            "pass a large sample of it to suprema.martingales.Discrete"
-        ) from None
+    cdf: Function
+    sf: Function
+    grain = COARSE_GRAIN
 
-    def lower(tails: Floats) -> Floats:
-        values: Floats = inverse.ppf(np.clip(tails, 2.0**-53, 1 - 2.0**-53))
+    def beyond(self, point: Floats, distance: float, upper: bool) -> Floats:
+        return _values(self.sf if upper else self.cdf, point)
+
+    def rises(self, nodes: Floats) -> tuple[Floats, Floats]:
+        values = _values(self.cdf, nodes)
+        upper = values[0] > 0.5
+        if upper.any():
+            values[:, upper] = -_values(self.sf, nodes[:, upper])
+        return _series(values - values[0])
+
+
+class Panels(NamedTuple):
+    """Intervals. Each has a series on [-1, 1] for the probability from its start, and the error of that."""
+
+    start: Floats
+    end: Floats
+    series: Floats
+    error: Floats
+
+    @classmethod
+    def fitted(cls, law: Density | Probabilities, start: Floats, end: Floats) -> "Panels":
+        nodes = start + (end - start) * (NODES[:, None] + 1) / 2
+        nodes[-1] = end
+        return cls(start, end, *law.rises(nodes))
+
+    def masses(self) -> tuple[Floats, Floats, Floats]:
+        """The probability in each panel, below it and above it."""
+        mass = np.maximum(self.series.sum(0), 0)
+        return mass, np.r_[0, mass[:-1].cumsum()], np.r_[mass[:0:-1].cumsum()[::-1], 0]
+
+    def are_off(self, grain: float) -> "np.typing.NDArray[np.bool_]":
+        mass, below, above = self.masses()
+        width, middle = self.end - self.start, np.abs(below - above).argmin()
+        # An error that is negligible as a probability could still spoil the moments, if a wide panel put it far out.
+        is_narrow = width <= np.maximum(self.start - self.start[middle], self.end[middle] - self.end)
+        rounding = VALUE_ROUNDING * np.maximum(-self.start, self.end) + np.finfo(float).tiny
+        allowed = PANEL_ACCURACY * np.minimum(below, above) + is_narrow * grain / 16 + mass * (rounding / width)
+        off: np.typing.NDArray[np.bool_] = (self.error > allowed) & (width > rounding)
+        return off
+
+    def quantiles(self, tails: Floats, *, upper: bool) -> Floats:
+        mass, below, above = self.masses()
+        tails = np.maximum(tails, np.finfo(float).tiny) * mass.sum()
+        if upper:
+            panel = len(mass) - np.searchsorted(above[::-1], tails)
+            rise = mass[panel] - (tails - above[panel])
+        else:
+            panel = np.searchsorted(below, tails) - 1
+            rise = tails - below[panel]
+        series, place = self.series[:, panel], np.zeros(tails.shape)
+        for halving in range(1, 53):
+            place += np.copysign(2.0**-halving, rise - chebyshev.chebval(place, series, tensor=False))
+        values: Floats = self.start[panel] + (self.end - self.start)[panel] * (place + 1) / 2
         return values
 
-    return Quantiles(name, lower, lambda tails: lower(1 - tails), low, high, grain=COARSE_GRAIN)
+
+def _edges(law: Density | Probabilities, low: float, high: float, unit: float, search: int) -> Floats:
+    """Equally many to each octave of distance from 0, or from the nearest end, as far as there is probability."""
+    origin, n_octaves = min(max(0.0, low), high), 4 * 2**search
+    edges = [np.array([origin])]
+    for sign in -1, 1:
+        reach, distance = n_octaves, unit * 2.0**n_octaves
+        while low < origin + sign * distance < high and distance < LARGEST_VALUE:
+            if law.beyond(np.array([origin + sign * distance]), distance, upper=sign > 0) <= NEGLIGIBLE_MASS:
+                break
+            reach, distance = reach + 1, 2 * distance
+        distances = np.ldexp(unit, np.arange(-n_octaves, reach + 1))
+        edges.append(origin + sign * np.linspace(distances[:-1], distances[1:], 2**search + 1).ravel())
+    return np.unique(np.clip(np.concatenate(edges), low, high))
+
+
+def _refined(law: Density | Probabilities, edges: Floats) -> Panels:
+    panels = Panels.fitted(law, edges[:-1], edges[1:])
+    while (off := panels.are_off(law.grain)).any():
+        if len(off) > MAX_PANELS or 2 * off.sum() > MAX_PANELS_AT_ONCE:
+            raise NoTable("is too rough")
+        start, end = panels.start[off], panels.end[off]
+        middle = start + (end - start) / 2
+        halves = Panels.fitted(law, np.r_[start, middle], np.r_[middle, end])
+        fields = [np.concatenate([old[..., ~off], new], axis=-1) for old, new in zip(panels, halves, strict=True)]
+        order = fields[0].argsort()
+        panels = Panels(*(field[..., order] for field in fields))
+    return panels
+
+
+def inverted(law: Density | Probabilities, low: float, high: float, unit: float) -> Quantiles:
+    """The quantiles of a law on the interval from `low` to `high`. The search for it starts at a scale of `unit`."""
+    for search in range(N_SEARCHES):
+        panels = _refined(law, _edges(law, low, high, unit, search))
+        total = panels.masses()[0].sum()
+        if total >= 1 - TOTAL_ACCURACY:
+            break
+    if not abs(total - 1) <= TOTAL_ACCURACY:
+        cure = " (the rest may lie in a pole, or in a narrow peak that `loc` could bring to 0)" if total < 1 else ""
+        raise NoTable(f"gives a total probability of {total:.12g}, not 1{cure}")
+    return Quantiles(
+        partial(panels.quantiles, upper=False), partial(panels.quantiles, upper=True), low, high, law.grain
+    )

@@ -24,6 +24,7 @@ CELLS, N_OCTAVES, N_PARTS = 64, 53, 8
 ACCURACY = 1e-9  # of the tail probability
 CHECKED_ACCURACY = 0.8 * ACCURACY  # the error may peak a little to one side of a point checked
 GRAIN = 2.0**-51  # four of the steps in which tail probabilities are drawn, and in which floats hold 1 - p
+COARSE_GRAIN = 1e-12  # allows for a formula that cancels in a tail
 VALUE_ROUNDING = 8 * np.finfo(float).eps  # of a quantile and its cubic together
 MAX_ROWS = 2**18  # 8 MiB: enough for a histogram of some thousand bins
 MAX_CELLS_AT_ONCE = 2**15  # more come from noise, which no splitting cures, so the refusal need not wait
@@ -45,10 +46,15 @@ LAGRANGE = np.array(
         for k, point in enumerate(POINTS[FITTED])
     ]
 )
+PROBED = np.array([0.4])  # none of those points
 TO_OFFSETS = float(CELLS) ** np.arange(4)  # turns a cubic on [0, 1] into one on [0, 1/64]
 
 
-class TooRough(ValueError):
+class NoTable(ValueError):
+    """One of a law's functions gives no table. The message says why, and follows that function's name."""
+
+
+class TooRough(NoTable):
     """No table of a fair size follows these quantiles."""
 
 
@@ -82,7 +88,6 @@ class Cells(NamedTuple):
 class Quantiles:
     """A continuous law to be tabulated. Its two functions are right to within `grain` in probability."""
 
-    name: str
     lower: Quantile
     upper: Quantile
     low: float
@@ -100,11 +105,25 @@ class Quantiles:
 class Moments(NamedTuple):
     """Those of a table, and for each a guess at the share that lies beyond its last octave: infinite if it diverges."""
 
+    median: float
     mean: float
     variance: float
-    deviation: float  # the mean absolute deviation
+    deviation: float  # the mean distance from the median
     mean_missed: float
     variance_missed: float
+    mean_beyond: float  # what the missed share would add to the mean
+
+
+class Probes(NamedTuple):
+    """A value from each cubic of a table, and the probability that it should have in the lower or the `upper` tail."""
+
+    values: Floats
+    tails: Floats
+    upper: "np.typing.NDArray[np.bool_]"
+    split: "np.typing.NDArray[np.bool_]"  # whether the cubic is that of a part of a cell
+
+    def where(self, chosen: "np.typing.NDArray[np.bool_]") -> "Probes":
+        return Probes(self.values[chosen], self.tails[chosen], self.upper[chosen], self.split[chosen])
 
 
 def _fit(values: Floats) -> Floats:
@@ -126,9 +145,8 @@ def _fit_and_check(law: Quantiles, cells: Cells) -> tuple[Floats, "np.typing.NDA
     values = law.at(cells.tails(POINTS), cells)
     if not np.isfinite(values).all():
         tail = cells.tails(POINTS)[~np.isfinite(values)].max()
-        raise ValueError(
-            f"{law.name} has no finite quantile at a tail probability of {tail:.3g}, so it cannot be tabulated; "
-            "truncate it, or draw its logarithm"
+        raise NoTable(
+            f"has no finite quantile at a tail probability of {tail:.3g} (truncate it, or draw its logarithm)"
         )
     cubics = _fit(values[FITTED])
     fitted = _evaluate(cubics, POINTS[CHECKED])
@@ -152,30 +170,28 @@ def _fit_and_check(law: Quantiles, cells: Cells) -> tuple[Floats, "np.typing.NDA
     return cubics, off
 
 
-def quantile_table(law: Quantiles) -> tuple[Sampler, Moments]:
+def quantile_table(law: Quantiles) -> tuple[Sampler, Moments, Probes]:
     """Fit every cell, and split those that are off until none is."""
     cells, n_rows = Cells.of_octaves(N_OCTAVES), 0
     blocks, leaves = [], []
     while len(cells.start):
         n_rows += len(cells.start)
         if n_rows > MAX_ROWS or len(cells.start) > MAX_CELLS_AT_ONCE:
-            raise TooRough(
-                f"the quantiles of {law.name} are too rough to tabulate to {ACCURACY:g} of the tail probability; "
-                "pass a large sample of it to suprema.martingales.Discrete"
-            )
+            raise TooRough("is too rough")
         with np.errstate(all="ignore"):  # a cubic that overflows is off
             cubics, off = _fit_and_check(law, cells)
             rows = cubics.T * TO_OFFSETS
         if not np.isfinite(rows).all():
-            raise ValueError(f"{law.name} has values too large to tabulate; truncate it, or draw its logarithm")
+            raise NoTable("has values that are too large (truncate it, or draw its logarithm)")
         rows[off] = np.nan, 0, 0, 0
         rows[off, 1] = n_rows + N_PARTS * np.arange(off.sum())
         blocks.append(rows)
-        leaves.append((cubics[:, ~off], cells.start[~off], cells.width[~off]))
+        leaves.append((cubics[:, ~off], *cells.where(~off)))
         cells = cells.where(off).parts()
-    cubics, starts, widths = (np.concatenate(each, axis=-1) for each in zip(*leaves, strict=True))
+    cubics, starts, widths, upper = (np.concatenate(each, axis=-1) for each in zip(*leaves, strict=True))
     moments = _moments(cubics, starts, widths, law.grain)
-    return Sampler(Kind.QUANTILE, np.concatenate(blocks), law.low, law.high), moments
+    probes = Probes(_evaluate(cubics, PROBED)[0], starts + widths * PROBED, upper, split=starts > 2 * CELLS * widths)
+    return Sampler(Kind.QUANTILE, np.concatenate(blocks), law.low, law.high), moments, probes
 
 
 def _moments(cubics: Floats, starts: Floats, widths: Floats, grain: float) -> Moments:
@@ -187,12 +203,21 @@ def _moments(cubics: Floats, starts: Floats, widths: Floats, grain: float) -> Mo
     mean = math.fsum((values * masses).sum(0).tolist())
     octaves, last = -1 - np.frexp(starts)[1], -math.frexp(grain)[1] - OCTAVES_ABOVE_GRAIN
     with np.errstate(all="ignore"):
+        variance = np.bincount(octaves, ((values - mean) ** 2 * masses).sum(0)).sum()
+        # From the median, since the mean of a table whose law has none may outweigh all but the last octaves.
         deviations, squares = (
-            np.bincount(octaves, (np.abs(values - mean) ** power * masses).sum(0)).astype(np.float64)
-            for power in (1, 2)
+            np.bincount(octaves, (np.abs(values) ** power * masses).sum(0)).astype(np.float64) for power in (1, 2)
         )
-        sums = float(squares.sum()), float(deviations.sum())
-        return Moments(float(median + mean), *sums, _missed(deviations, last), _missed(squares, last))
+        mean_missed, lean = _missed(deviations, last), (values * masses)[:, octaves == last].sum() / deviations[last]
+        return Moments(
+            median=float(median),
+            mean=float(median + mean),
+            variance=float(variance),
+            deviation=float(deviations.sum()),
+            mean_missed=mean_missed,
+            variance_missed=_missed(squares, last),
+            mean_beyond=float(lean * mean_missed * deviations.sum()) if 0 < mean_missed < 1 else 0.0,
+        )
 
 
 def _missed(by_octave: Floats, last: int) -> float:
@@ -204,6 +229,18 @@ def _missed(by_octave: Floats, last: int) -> float:
     if ratio < SLOWEST_DECAY:
         return float(far / by_octave.sum() * ratio ** (N_OCTAVES - last) / (1 - ratio))
     return 1.0 if ratio < STILL_SLOWING * earlier else math.inf  # a wide lognormal's terms turn further out
+
+
+def moved(table: Sampler, shift: float, sign: int = 1) -> Sampler:
+    """The quantile table of ``sign * X + shift``."""
+    if sign == 1 and not shift:
+        return table
+    rows = table.rows.copy()
+    cubics = ~np.isnan(rows[:, 0])
+    rows[cubics] *= sign
+    rows[cubics, 0] += shift
+    low, high = sorted([sign * table.low + shift, sign * table.high + shift])
+    return Sampler(table.kind, rows, low, high)
 
 
 @cache

@@ -9,6 +9,7 @@ from .._engine.types import Floats
 from .._kernels.paths import alias_rows
 
 MAX_ATOMS = 2**20  # their table takes 32 MiB
+NEGLIGIBLE_MASS = 2.0**-56  # a tail that is left out: less than any word stands for
 CACHE_LINE = 64
 
 
