@@ -45,7 +45,7 @@ def drawer(law, size):
             "gamma": lambda: GENERATOR.standard_gamma(2.5, out=out),
             "lognorm": lambda: np.exp(GENERATOR.standard_normal(out=out), out=out),
             "pareto": lambda: np.exp(np.multiply(GENERATOR.standard_exponential(out=out), 1 / 2.5, out=out), out=out),
-        }[repr(law).split("(")[1]]
+        }[law.distribution.dist.name]
         return (lambda _: np.subtract(draw(), law.shift, out=out)) if law.shift else lambda _: draw()
     if len(law.values) > len(FIVE.values):  # equally likely
         return lambda _: law.values.take(GENERATOR.integers(len(law.values), size=size), out=out, mode="clip")

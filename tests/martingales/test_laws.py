@@ -361,6 +361,12 @@ def test_an_offset_that_cannot_be_taken_out_is_refused():
         Continuous(stats.Normal(mu=1e15))
 
 
+def test_a_law_pickles_whether_or_not_its_distribution_does():
+    assert pickle.loads(pickle.dumps(Continuous(stats.t(5)))).distribution.args == (5,)
+    local = Continuous(custom(ppf=special.logit))
+    assert sampler_of(pickle.loads(pickle.dumps(local))) == sampler_of(local)
+
+
 def test_tables_are_cached_and_can_be_pickled():
     table = sampler_of(stats.t(5))
     assert sampler_of(stats.t(5)) is table

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import pickle
 from typing import NoReturn, Self
 
 from .._engine import checks
@@ -59,7 +60,8 @@ class Continuous(Law):
             raise TypeError(f"Continuous takes a scipy.stats distribution such as t(5), not {distribution!r:.60}")
         if is_discrete(distribution):
             raise TypeError(f"{name_of(distribution)} is discrete; pass it to suprema.martingales.Discrete")
-        self._name, table = name_of(distribution), tabulate(distribution)
+        self.distribution, self._name = distribution, name_of(distribution)
+        table = tabulate(distribution)
         assert table.standard is not None
         mean, self.variance = moments_of(table.standard)
         if not centred:
@@ -72,6 +74,10 @@ class Continuous(Law):
         else:
             self.shift, self._quantiles = table.standard.loc + mean, moved(table.standard.sampler, -mean)
         self.upper = self._quantiles.high
+
+    def __getstate__(self) -> dict[str, object]:
+        """The table is all that a worker needs, so a distribution that another process may not open stays behind."""
+        return vars(self) | {"distribution": self.distribution if _travels(self.distribution) else None}
 
     def _refuse(self, what: str, cure: str) -> NoReturn:
         raise ValueError(f"{self!r} has no known {what}, since its tails may be heavy; {cure}")
@@ -98,3 +104,14 @@ class Continuous(Law):
 
     def __repr__(self) -> str:
         return f"Continuous({self._name}{', centred=False' if self.mean else ''})"
+
+
+def _travels(distribution: Foreign) -> bool:
+    """A user's class may exist only in their notebook, and SciPy's transformed laws hold local functions."""
+    if not type(getattr(distribution, "dist", distribution)).__module__.startswith("scipy."):
+        return False
+    try:
+        pickle.dumps(distribution)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
+    return True
