@@ -54,7 +54,7 @@ def main():
                 for side in ("two-sided", "lower")
             )
             gaps, true_gaps = (
-                sp.compare(values, values[:, 0], method="bootstrap", rng=rng, **options),
+                sp.compare(values, values[:, 0], method="bootstrap", prespecified=True, rng=rng, **options),
                 truth - np.ravel(truth)[0],
             )
             misses = [

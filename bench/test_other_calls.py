@@ -42,7 +42,7 @@ def test_compare(race, rng, table):
     others = rival(matrix, lambda: rivals.paired_t(matrix, same, "bool" in name))
     race(
         f"compare, {name}",
-        lambda: sp.compare(values, baseline, workers=1),
+        lambda: sp.compare(values, baseline, prespecified=True, workers=1),
         others,
         agree=like_usual_limits,
         differs=NO_GUARANTEE,

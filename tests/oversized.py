@@ -108,7 +108,7 @@ CALLS = [
     "sp.farthest_first(X, start=range(HUGE))",
     "sp.farthest_first(X, start=np.broadcast_to(0, HUGE))",
     "sp.farthest_first(X).covering_number(LONG)",
-    "certify.MeanMonitor(n_columns=10**7)",
+    "certify.MeanMonitor(n_columns=10**8)",
     "certify.MeanMonitor().update(range(HUGE))",
     "sp.progressive_sample(lambda n: np.broadcast_to(0.5, (n, HUGE)), 0.1)",
     "sp.cdf_band(LONG)",

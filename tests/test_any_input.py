@@ -48,8 +48,12 @@ CALLS = [
     (sp.rows_to_detect, {"difference": 0.2, "pilot": X[:, :2], "side": "lower", "support": (0, 1)}),
     (sp.mean_interval, {"x": X, "groups": np.arange(60) % 7, "n_tried": 999, "nan_policy": "worst-case"} | SHARED),
     (sp.compare, {"values": X, "baseline": SCORES, "strata": np.arange(60) % 7, "n_tried": 999} | SHARED),
-    (sp.from_long, {"frame": {"m": [1, 1], "i": [1, 2], "s": [0, 1]}, "model": "m", "item": "i", "score": "s"}),
-    (sp.confidence_sequence, {"x": X, "method": "betting", "population_size": 99} | SHARED),
+    (
+        sp.from_long,
+        {"frame": {"m": [1, 1], "i": [1, 2], "s": [0, 1]}, "model": "m", "item": "i", "score": "s", "repeats": 1},
+    ),
+    (sp.confidence_sequence, {"x": X, "method": "betting", "population_size": 99, "shuffled": True} | SHARED),
+    (sp.confidence_sequence, {"x": X} | SHARED),
     (sp.quantile_interval, {"x": X, "q": 0.5, "side": "lower", "nan_policy": "omit"} | SHARED),
     (sp.quantile_interval, {"x": X, "q": [0.5, 0.9]}),
     (sp.cdf_band, {"x": SCORES, "alpha": 0.1, "side": "upper", "support": (0, 1), "nan_policy": "raise"}),
@@ -164,6 +168,24 @@ def test_odd_arguments(call, options):
         for odd in ODD:
             if not (callable(odd) and name in CALLED):
                 attempt(call, options | {name: odd}, name)
+
+
+@pytest.mark.parametrize(
+    ("call", "options"), [each for each in CALLS if "alpha" in each[1] and "variance" not in each[1]]
+)
+def test_a_confidence_level_is_not_taken_for_alpha(call, options):
+    with pytest.raises(ValueError, match=r"for 95% confidence pass alpha=0\.05$"):
+        call(**options | {"alpha": 0.95})
+
+
+def test_isf_takes_any_probability():
+    assert inequalities.Azuma(1).isf(0.95) == pytest.approx(np.sqrt(-2 * np.log(0.95)))
+
+
+@pytest.mark.parametrize("call", [sp.mean_interval, sp.confidence_sequence])
+def test_the_advice_for_values_with_no_upper_end(call):
+    with pytest.raises(ValueError, match=r'np.minimum\(values, cap\) with support=\(0, cap\), side="lower"'):
+        call([1, 50], support=(0, np.inf), side="lower")
 
 
 def test_an_accident_is_not_a_clear_error():

@@ -58,7 +58,7 @@ def test_margins(ax, rng):
 
 
 def test_sequence(ax):
-    result = sp.confidence_sequence(pd.DataFrame({NAME: np.repeat([0, 1], 200)}))
+    result = sp.confidence_sequence(pd.DataFrame({NAME: np.repeat([0, 1], 200)}), method="betting")
     texts = [entry.get_text().strip() for entry in sp.plot.sequence(result, ax=ax).get_legend().get_texts()]
     assert texts == [NAME, "no mean fits from here"]
 

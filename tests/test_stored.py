@@ -119,6 +119,20 @@ def test_a_migrated_quantile_monitor_keeps_the_estimate_of_steady_rows():
         assert opened(name).estimate == KNOWN[name]["attributes"]["estimate"]
 
 
+def test_a_quantile_monitor_whose_limits_had_crossed_estimates_by_a_row():
+    assert any(KNOWN[f"0.2.0/{name}"]["attributes"]["empty_at"] for name in QUANTILE_MONITORS)
+    for name, (_, rows) in QUANTILE_MONITORS.items():
+        assert opened(f"0.2.0/{name}").estimate in rows[:1000]
+
+
+def test_a_leaderboard_stored_with_an_unproved_direction_is_ranked_again():
+    board = sp.leaderboard(np.c_[np.ones(40), np.arange(40) >= 6, np.zeros(40)], higher_is_better=True)
+    board.beats[0, 1], board.best_rank[1] = True, 2  # as 0.2.0 had it, from a p-value of 0.031 that is now 0.0625
+    opened_again = pickle.loads(pickle.dumps(board))
+    assert not opened_again.beats[0, 1]
+    assert opened_again.best_rank.tolist() == [1, 1, 3]
+
+
 @pytest.mark.parametrize(("name", "rows"), [("monitor-audit", ROWS[:, 0]), ("race-drawing", ROWS)])
 def test_a_stored_order_goes_on(name, rows):
     stored = opened(f"streams-with-drift/{name}")

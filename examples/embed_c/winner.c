@@ -70,7 +70,7 @@ static PyObject *watch(PyObject *self, PyObject *scores) {
     Py_BEGIN_ALLOW_THREADS
     monitor = malloc(suprema->monitor_size());
     status = monitor == NULL ? SUPREMA_NO_MEMORY
-                             : suprema->monitor_init(monitor, suprema->monitor_size(), SUPREMA_BETTING, 0, 1, 0.05,
+                             : suprema->monitor_init(monitor, suprema->monitor_size(), SUPREMA_MIXTURE, 0, 1, 0.05,
                                                      SUPREMA_TWO_SIDED, 0);
     if (status == SUPREMA_OK) status = suprema->monitor_extend(monitor, (const double *)view.buf, view.shape[0]);
     if (status == SUPREMA_OK) status = suprema->monitor_read(monitor, interval, NULL);

@@ -48,7 +48,7 @@ def watch(const double[:] scores not None):
     if monitor == NULL:
         raise MemoryError
     try:
-        check(capi.monitor_init(monitor, capi.monitor_size(), capi.BETTING, 0, 1, 0.05, capi.TWO_SIDED, 0))
+        check(capi.monitor_init(monitor, capi.monitor_size(), capi.MIXTURE, 0, 1, 0.05, capi.TWO_SIDED, 0))
         for i in range(scores.shape[0]):
             check(capi.monitor_update(monitor, scores[i]))
         check(capi.monitor_read(monitor, interval, NULL))

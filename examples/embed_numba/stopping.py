@@ -26,7 +26,7 @@ def pass_rate(passes, runs):
 def rows_until_above(scores, target):
     """Watch scores in [0, 1] until their mean is certified above the target. Returns the rows used, or -1."""
     monitor, interval = np.empty(ffi.monitor_size(), np.uint8), np.empty(3)
-    check(ffi.monitor_init(monitor.ctypes, monitor.size, ffi.BETTING, 0.0, 1.0, 0.05, ffi.LOWER, 0))
+    check(ffi.monitor_init(monitor.ctypes, monitor.size, ffi.MIXTURE, 0.0, 1.0, 0.05, ffi.LOWER, 0))
     for row, score in enumerate(scores):
         check(ffi.monitor_update(monitor.ctypes, score))
         check(ffi.monitor_read(monitor.ctypes, interval.ctypes, ffi.NULL))

@@ -1,5 +1,6 @@
 # Draws from any law, one random word to a draw. martingales/tables.py describes the tables, and
 # reference/samplers.py is the twin. Nothing is fused, so every build gives the same bits.
+from libc.math cimport isnan
 from libc.stdint cimport int64_t, uint64_t
 
 from common.lane_math cimport one_to_two
@@ -17,6 +18,12 @@ cdef enum:
     PLACE_BITS = 52 - CELL_BITS
     N_PARTS = 8             # of a cell that one cubic does not fit
 
+# The rows of a quantile table that a share can pick; see martingales/quantiles.py.
+cdef enum:
+    OCTAVE_ROWS = 2 << CELL_BITS
+    NEAR_ROWS = 53 * OCTAVE_ROWS            # from a word's bits
+    FAR_ROWS = (53 + 32) * OCTAVE_ROWS      # with 32 more
+
 
 cdef struct Sampler:
     int kind
@@ -30,6 +37,27 @@ cdef inline Sampler read_sampler(table) except *:
     cdef const double[:, ::1] rows = table.rows
     kinds = {"UNIFORM": UNIFORM_SAMPLER, "COIN": COIN_SAMPLER, "QUANTILE": QUANTILE_SAMPLER, "ALIAS": ALIAS_SAMPLER}
     return Sampler(kinds[table.kind.name], (len(table.rows) - 1).bit_length(), &rows[0, 0], table.low, table.high)
+
+
+cdef inline bint is_sound_table(const Sampler* law, Py_ssize_t n_rows) noexcept nogil:
+    """Whether every draw stays within the rows, and ends: a split cell must lead to later rows."""
+    cdef Py_ssize_t k
+    cdef double target
+    if law.kind == ALIAS_SAMPLER:
+        return n_rows >= 2 and n_rows == (<Py_ssize_t>1) << law.slot_bits
+    if law.kind != QUANTILE_SAMPLER:
+        return True
+    for k in range(n_rows):
+        if not isnan(law.rows[4 * k]):
+            continue
+        target = law.rows[4 * k + 1]
+        if target > 0:
+            if not max(k + 1, <Py_ssize_t>NEAR_ROWS) <= target <= n_rows - N_PARTS:
+                return False
+        # In the first octave, more bits could round a share up to 1, which has no cell.
+        elif not (OCTAVE_ROWS <= k < NEAR_ROWS and NEAR_ROWS <= -target <= n_rows - FAR_ROWS):
+            return False
+    return n_rows >= NEAR_ROWS
 
 
 cdef inline f64v uniform_draws(u64v words) noexcept nogil:

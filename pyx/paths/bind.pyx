@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from common.formula cimport Formula
-from common.samplers cimport read_sampler
+from common.samplers cimport Sampler, is_sound_table, read_sampler
 from common.status cimport OK, STOPPED
 from common.table cimport Column
 from paths.alias cimport AliasRow, alias_slot_bits, fill_alias_rows
@@ -181,3 +181,9 @@ def alias_rows(const double[::1] values not None, const double[::1] probabilitie
 
 def allow_for_ties(const double[::1] atoms not None, const double[::1] scales not None, double[::1] levels not None):
     lower_levels(&atoms[0], atoms.shape[0], &scales[0], scales.shape[0], &levels[0], levels.shape[0])
+
+
+def can_be_drawn(table):
+    """Whether a martingales.tables.Sampler leads every draw to one of its rows."""
+    cdef Sampler sampler = read_sampler(table)
+    return is_sound_table(&sampler, len(table.rows))

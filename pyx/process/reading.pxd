@@ -1,45 +1,18 @@
 # From Python's description of a program to the kernel's. The C interface uses it too.
 # A program may come from a file, and the interpreter trusts it, so every number that leads to an address is checked.
-from libc.math cimport isnan
+# A law's table was checked when it was made or loaded.
 from libc.stdint cimport int32_t
 
 from common.arena cimport Arena, take
-from common.samplers cimport ALIAS_SAMPLER, CELL_BITS, N_PARTS, QUANTILE_SAMPLER, Sampler, read_sampler
+from common.samplers cimport Sampler, read_sampler
 from process.api cimport Instruction, Lookup, Program
 from suprema._kernels.process cimport Operation
-
-# The rows of a quantile table that a share can pick; see martingales/quantiles.py.
-cdef enum:
-    OCTAVE_ROWS = 2 << CELL_BITS
-    NEAR_ROWS = 53 * OCTAVE_ROWS            # from a word's bits
-    FAR_ROWS = (53 + 32) * OCTAVE_ROWS      # with 32 more
 
 
 cdef inline int require(bint sound, str fault) except -1:
     if not sound:
         raise ValueError(f"this traced process is damaged: {fault}. Trace the step again")
     return 0
-
-
-cdef inline bint is_sound_table(const Sampler* law, Py_ssize_t n_rows) noexcept nogil:
-    """Whether every draw stays within the rows, and ends: a split cell must lead to later rows."""
-    cdef Py_ssize_t k
-    cdef double target
-    if law.kind == ALIAS_SAMPLER:
-        return n_rows >= 2 and n_rows == (<Py_ssize_t>1) << law.slot_bits
-    if law.kind != QUANTILE_SAMPLER:
-        return True
-    for k in range(n_rows):
-        if not isnan(law.rows[4 * k]):
-            continue
-        target = law.rows[4 * k + 1]
-        if target > 0:
-            if not max(k + 1, <Py_ssize_t>NEAR_ROWS) <= target <= n_rows - N_PARTS:
-                return False
-        # In the first octave, more bits could round a share up to 1, which has no cell.
-        elif not (OCTAVE_ROWS <= k < NEAR_ROWS and NEAR_ROWS <= -target <= n_rows - FAR_ROWS):
-            return False
-    return n_rows >= NEAR_ROWS
 
 
 cdef inline int check_instructions(const Program* program, Py_ssize_t n_laws, Py_ssize_t n_arrays) except -1:
@@ -70,12 +43,8 @@ cdef inline Program read_program(program, Arena* arena) except *:
     cdef Py_ssize_t k
     if arena.failed:
         raise MemoryError
-    checked = set()     # many draws may share a table
     for k, law in enumerate(program.laws):
         laws[k] = read_sampler(law)
-        if id(law) not in checked:
-            require(law.rows.shape[1] == 4 and is_sound_table(laws + k, len(law.rows)), "a law's table is broken")
-            checked.add(id(law))
     for k, entries in enumerate(program.arrays):
         require(entries is not None and entries.shape[0] > 0, "an array for np.take is empty")
         arrays[k] = Lookup(&entries[0], entries.shape[0])

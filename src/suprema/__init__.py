@@ -4,6 +4,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
+from ._engine import threads as _threads  # noqa: F401  (it must load before the main thread returns)
 from ._kernels import runtime as _runtime
 
 if TYPE_CHECKING:

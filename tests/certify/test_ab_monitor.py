@@ -34,7 +34,8 @@ def test_limits_match_the_twin(rng, n, alpha, share):
     monitor = fed(y, treated, share, alpha=alpha)
     twin = reference.effect_lower(y, treated, share, u), -reference.effect_lower(1 - y, treated, share, u)
     if monitor.estimate is not None:
-        twin = min(twin[0], monitor.estimate), max(twin[1], monitor.estimate)
+        margin = (twin[1] - twin[0]) / 3
+        twin = np.clip([min(twin[0], monitor.estimate - margin), max(twin[1], monitor.estimate + margin)], -1, 1)
     assert_allclose([monitor.lower, monitor.upper], twin, atol=1e-10)
 
 
@@ -123,16 +124,18 @@ def test_an_unlucky_start_is_not_refused():
 
 
 def test_equal_arms_with_unequal_delays_are_not_told_apart(rng):
+    """Users come over 14 days. A buyer is fed on buying, and any other after 7 days."""
     told_apart = []
-    for _ in range(40):
-        treated, bought = rng.random(20_000) < 0.5, rng.random(20_000) < 0.05
-        arrival = np.argsort(np.where(bought, rng.exponential(np.where(treated, 0.5, 2)), 7 + rng.random(20_000)))
-        monitor = ABMonitor(share_treated=0.5)
-        with contextlib.suppress(ValueError):  # the check on the share sees some of these orders
+    for _ in range(200):
+        treated, bought = rng.random(5000) < 0.5, rng.random(5000) < 0.1
+        delay = np.where(bought, rng.exponential(np.where(treated, 0.3, 5)), 7)
+        arrival, monitor = np.argsort(np.linspace(0, 14, 5000) + delay), ABMonitor(share_treated=0.5)
+        with contextlib.suppress(ValueError):  # the check on the share sees about half of these orders
             monitor.update(bought[arrival], treated[arrival])
-            assert monitor.lower <= monitor.estimate <= monitor.upper
-        told_apart.append(not monitor.lower <= 0 <= monitor.upper)
-    assert sum(told_apart) <= 2
+            assert monitor.lower < monitor.estimate < monitor.upper
+            told_apart.append(not monitor.lower <= 0 <= monitor.upper)
+    assert len(told_apart) > 50
+    assert_rate_at_most(told_apart, 0.05)
 
 
 def test_units_are_matched_by_index(rng):

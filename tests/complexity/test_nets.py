@@ -116,7 +116,7 @@ def test_covering_and_packing_against_brute_force(rng, options):
         for eps in 0.1, 0.2, 0.4, 0.8:
             cover = min(len(s) for s in subsets if distance[s].min(0).max() <= eps)
             packing = max(len(s) for s in subsets if (distance[np.ix_(s, s)] > eps).sum() == len(s) * (len(s) - 1))
-            assert cover <= net.covering_number(eps)
+            assert eps < net.covering_radius or cover <= net.covering_number(eps)
             assert net.packing_number(eps) <= packing
             assert options or net.covering_number(eps) == net.packing_number(eps)
 

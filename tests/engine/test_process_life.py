@@ -4,11 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import suprema as sp
+from suprema._engine.gaffke import Gaffke
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on a process")
 PRELUDE = """
@@ -205,3 +208,23 @@ def test_packaging_tests_are_not_collected_from_another_folder(tmp_path):
     collected = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
     assert "test_doob" in collected
     assert "test_installs" not in collected
+
+
+def test_a_call_that_is_under_way_holds_up_no_other(monkeypatch):
+    """Nor, then, a child that is forked meanwhile."""
+    values, inside, done, of_table = np.linspace(0, 1, 200), threading.Event(), threading.Event(), Gaffke.of_table
+
+    def slowly(*arguments, **options):
+        if not inside.is_set():
+            inside.set()
+            waited.append(done.wait(20))
+        return of_table(*arguments, **options)
+
+    monkeypatch.setattr(Gaffke, "of_table", slowly)
+    waited, thread = [], threading.Thread(target=sp.compare, args=(values, values[::-1]))
+    thread.start()
+    inside.wait()
+    sp.compare(values, values[::-1])
+    done.set()
+    thread.join()
+    assert waited == [True]

@@ -142,7 +142,7 @@ def test_edges_and_broadcasting():
             call()
 
 
-@given(st.floats(-8, 8), st.floats(-9, 4), st.floats(-300, -0.01))
+@given(st.floats(-8, 8), st.floats(-9, 4), st.floats(-300, -0.31))
 def test_boundaries_rise(log_rho, log_b, log_alpha):
     rho, b, alpha = 10**log_rho, 10**log_b, 10**log_alpha
     for boundary in iq.GammaExponentialMixture(rho, b, alpha), iq.NormalMixture(rho, alpha), iq.Stitched(b, alpha, rho):

@@ -26,7 +26,7 @@ def wavy(variance):
 def test_matches_twin(build, side, scale):
     for law, drift in (Rademacher(), 0), (Rademacher(), -0.0123), (Normal(), np.linspace(-0.1, 0.1, 131)), (SKEWED, 0):
         draws = reference.draws(law, 131, 37, 3)
-        for boundary in 6.2832, Stitched(0, 0.9), wavy:
+        for boundary in 6.2832, Stitched(0, 0.5), wavy:
             expected = reference.simulate(draws.__getitem__, law.variance, 131, 37, scale, boundary, drift, side)
             found = sp.simulate(law, 131, 37, scale=scale, drift=drift, boundary=boundary, side=side, rng=3)
             for name, values in expected.items():

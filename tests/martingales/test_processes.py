@@ -648,17 +648,14 @@ def test_a_program_of_the_wrong_sizes_is_refused(changes):
 
 def test_a_table_that_leads_outside_itself_or_in_a_circle_is_refused():
     normal, alias = STORED.program.laws
-    broken = [
-        dataclasses.replace(alias, kind=Kind.QUANTILE),
-        dataclasses.replace(alias, rows=alias.rows[:3]),
-        dataclasses.replace(normal, rows=normal.rows[:-1]),
-    ]
+    broken = [(alias, {"kind": Kind.QUANTILE}), (alias, {"rows": alias.rows[:3]}), (normal, {"rows": normal.rows[:-1]})]
     for row, target in (5, 1e9), (7000, 7000), (200, -1e9), (200, np.nan), (200, 0), (7000, -6784):
         rows = normal.rows.copy()
         rows[row, :2] = np.nan, target
-        broken.append(dataclasses.replace(normal, rows=rows))
-    for table in broken:
-        assert_refused_as_damaged(damaged(laws=(table, alias)))
+        broken.append((normal, {"rows": rows}))
+    for table, damage in broken:
+        with pytest.raises(ValueError, match="damaged"):
+            dataclasses.replace(table, **damage)
 
 
 @pytest.mark.parametrize("changes", [{"names": ("x", "y")}, {"logical": ()}, {"outputs": (999,)}, {"stop": 999}])

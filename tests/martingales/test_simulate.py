@@ -36,7 +36,7 @@ BOUNDARIES = [
     3.1415,
     2.0101 + np.sqrt(np.arange(N) / np.e),
     GammaExponentialMixture(1, 0.1, 0.5),
-    Stitched(0, 0.9),
+    Stitched(0, 0.5),
 ]
 FIELDS = ("total", "variance", "maximum", "crossed_at")
 

@@ -127,7 +127,7 @@ def moments(
             good = False
     if not good:
         cure = FILL_OR_OMIT if nan_policy else "drop or fill it"
-        if nan_policy and (m > 1 or baseline is not None):
+        if nan_policy and (m > 1 or baseline is not None or table.argument == "baseline"):
             cure += PAIRS_ROWS
         raise table.bad_entry(low, high, gaps=gaps, binary=binary, gap_cure=cure)
     return result

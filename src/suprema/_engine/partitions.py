@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
-from functools import cached_property
 from itertools import chain, zip_longest
 from typing import TypeAlias
 
@@ -14,6 +13,7 @@ import numpy as np
 from .entries import decoded, is_arrow_column
 from .labels import is_dict, is_instance, refuse_dask, without_xarray
 from .sizes import copy_fits
+from .threads import cached_property
 from .types import Array, Foreign, Indices, Names, SupportsArray
 
 Labels: TypeAlias = SupportsArray | Sequence[Hashable]

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
+from typing import Any, Generic, TypeVar, cast
 
 from .._kernels.runtime import dismiss_helpers
 
@@ -22,6 +23,25 @@ with suppress(RuntimeError):
     import concurrent.futures.thread  # noqa: F401
 
 MAX_THREADS = 256
+
+Value = TypeVar("Value")
+
+
+class cached_property(Generic[Value]):
+    """As that of functools from Python 3.12 on, with no lock.
+
+    Python 3.11's holds one lock for all the objects of a class. Calls in different threads would take turns, and a
+    child that was forked meanwhile would wait for ever.
+    """
+
+    def __init__(self, compute: Callable[[Any], Value]):
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Value:
+        if instance is None:
+            return cast("Value", self)
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 class Helper:

@@ -5,13 +5,13 @@ docs/theory/racing.md has the proof.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from .._engine import checks
 from .._engine.stored import Stored, require_possible, stored_array
+from .._engine.threads import cached_property
 from .._engine.types import Floats, Side, Support
 from .._kernels.monitors import Effects
 from .beta_binomial import BetaBinomial
@@ -25,11 +25,16 @@ STAKES = 0.8 * 2 ** (-np.arange(24) / 2)
 WEIGHTS = np.arange(1, 25) * 0.7 ** np.arange(24)
 LARGEST_LOSS = 0.9  # the share of a stake's wealth that one unit can cost
 
+# The bets depend on the order of the units, and the difference of the means does not. So each limit is kept this share
+# of the width from that difference: about two standard errors. In the order of assignment it is further anyway.
+LEAST_MARGIN = 1 / 3
+
 FALSE_REFUSAL = 1e-6  # the chance that assignments drawn with the declared share are ever refused
 SHARE_PRIOR_STRENGTH = 10  # a weak prior, so that a grossly wrong share is refused within about thirty units
 RATIO_ROUNDING = 1e-3  # of the logarithm of a stored ratio, which was multiplied up unit by unit
 MOST_EXTREME_SHARE = 1e-9  # UNITS_PER_LOG in pyx/monitors/effects.pxd relies on it
 BYTES_PER_COLUMN = 8 * (4 * len(STAKES) + 2)
+CONTROL, TREATED = range(2)  # the places of their totals
 LOGARITHM, RECENT = range(2)  # the parts of the struct Wealth
 
 
@@ -77,13 +82,16 @@ class ABSettings:
         return self._state({"n_units": 0, "n_treated": 0, "ratio": 1.0}, np.zeros((self.n_columns, 2)), wealth)
 
     def limits(self, state: Effects, column: int) -> tuple[float, float]:
-        lower, upper = state.limits(column, self._u)
-        if self.side == "lower":
-            upper = 1.0
-        elif self.side == "upper":
-            lower = -1.0
-        elif lower > upper:  # then one of them has missed; swapping them only loosens both
-            lower, upper = upper, lower
+        # If they have crossed, one of them has missed, and swapping them only loosens both.
+        lower, upper = sorted(state.limits(column, self._u))
+        n_units, n_treated = state.seen["n_units"], state.seen["n_treated"]
+        if 0 < n_treated < n_units:
+            totals = state.totals[column].tolist()
+            estimate = totals[TREATED] / n_treated - totals[CONTROL] / (n_units - n_treated)
+            margin = LEAST_MARGIN * (upper - lower)
+            lower, upper = min(lower, estimate - margin), max(upper, estimate + margin)
+        lower = -1.0 if self.side == "upper" else max(lower, -1.0)
+        upper = 1.0 if self.side == "lower" else min(upper, 1.0)
         return lower * (self.high - self.low), upper * (self.high - self.low)
 
     def to_stored(self, state: Effects) -> Stored:

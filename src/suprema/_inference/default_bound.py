@@ -6,7 +6,6 @@ get the moment bound, which holds for that too.
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from .._engine.gaffke import Gaffke, Summaries
 from .._engine.moments import Moments, range_of_values
 from .._engine.schedule import Schedule
 from .._engine.table import Table
+from .._engine.threads import cached_property
 from .._engine.types import Floats, Side
 from .distinct import Distinct, wins_and_losses
 from .limits import MOMENT, intervals_of_sums

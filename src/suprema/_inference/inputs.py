@@ -87,7 +87,7 @@ def _refuse_unused_categories(strata: Foreign) -> None:
 
 
 def _for_averages(scores: Scores, repeats: Repeats, table: Table, options: Options) -> tuple[Table, Options]:
-    """Check the raw scores against `support` and `nan_policy`, and give a table and options that suit their averages."""
+    """Check the raw scores against `support` and `nan_policy`, and suit the table and options to their averages."""
     low, high = checks.support_ends(options.support, unbounded=True)
     argument, binary = table.argument, isinstance(options.support, str)
     rounded_ends = overshot_ends(low, high).get(repeats.held_as, {})

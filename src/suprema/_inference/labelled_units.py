@@ -1,7 +1,6 @@
 """Units that a label for each row defines. Their laws may differ, so only the family `Slabwise` may bound them."""
 
 from abc import abstractmethod
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from .._engine.dask_table import Column
 from .._engine.moments import Moments
 from .._engine.partitions import Partition
 from .._engine.table import Table, as_table
+from .._engine.threads import cached_property
 from .._engine.types import Floats, Foreign, Support
 from .baselines import Baseline
 from .units import Units

@@ -187,6 +187,12 @@ class KeptRows:
             found[j] = order_statistic(earlier.values, earlier.ranks, self._recent[j, : self._n_recent], rank)
         return found
 
+    def largest_below(self, ceiling: float, column: int) -> float:
+        """The largest kept value of a column that is below `ceiling`, or the smallest of all if none is."""
+        ranks = range(1, self.n_rows + 1)
+        n_below = bisect_left(ranks, ceiling, key=lambda rank: self.of_rank(rank, UP)[column])
+        return float(self.of_rank(max(n_below, 1), UP)[column])
+
     def stored(self) -> Stored:
         self._sort_recent()
         runs = [

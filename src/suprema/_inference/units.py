@@ -1,7 +1,6 @@
 """The independent unit: what a bound counts as one observation, and what the bootstrap gives one sign."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from .._engine.dask_table import Column, DaskTable
 from .._engine.moments import Moments, moments
 from .._engine.schedule import Schedule
 from .._engine.table import Table, as_table
+from .._engine.threads import cached_property
 from .._engine.types import Floats, Support
 from . import compiled, dask_blocks
 from .baselines import Baseline
@@ -59,7 +59,7 @@ class Rows(Units):
         self.rows, self.support = rows, support
 
     @cached_property
-    def count(self) -> int:  # type: ignore[override]
+    def count(self) -> int:
         """Not asked for until it is needed, since the first pass over a dask table counts its rows for nothing."""
         return self.rows.shape[0]
 

@@ -10,12 +10,11 @@ from .._engine.labels import aligned
 from .._engine.stored import Stored, stored_settings
 from .._engine.table import Table
 from .._engine.types import ColumnLike, Entry, Floats, Side, Support
-from .._inference.ab_sequence import ABSettings
+from .._inference.ab_sequence import CONTROL, TREATED, ABSettings
 from .._kernels.monitors import WrongShare
 from .._kernels.runtime import BadEntry
-from .column_monitor import LOWER, ColumnMonitor
+from .column_monitor import ColumnMonitor
 
-CONTROL, TREATED = range(2)
 PIECE = 2**13  # entries given to the kernel at once: under a millisecond of work, between looks for Ctrl-C
 
 
@@ -30,7 +29,7 @@ class ABMonitor(ColumnMonitor):
     Two things must be true. Each unit is treated with probability `share_treated`, independently of everything
     else. And **units come in the order in which they were assigned, each once its outcome is final**. In the order
     in which outcomes arrive, an arm that merely converts sooner looks better. The limits are widened to hold
-    `estimate`, which undoes that once all the outcomes are in, but not before.
+    `estimate` well inside, which undoes that once all the outcomes are in, but not before.
 
     Threads may share a monitor, and it can be pickled.
 
@@ -143,14 +142,7 @@ class ABMonitor(ColumnMonitor):
         self._state, self._names = state, self._names or batch.names
 
     def _limits(self, end: int) -> Floats:
-        limits = np.array([self._settings.limits(self._state, j)[end] for j in range(self._n_columns)])
-        estimate = self.estimate
-        if estimate is None:
-            return limits
-        # The bets depend on the order of the units and the estimate does not, so it keeps a wrong order from
-        # misleading.
-        widened: Floats = np.minimum(limits, estimate) if end == LOWER else np.maximum(limits, estimate)
-        return widened
+        return np.array([self._settings.limits(self._state, j)[end] for j in range(self._n_columns)])
 
     def _mean(self, arm: int) -> PerColumn:
         low, high = self._settings.low, self._settings.high

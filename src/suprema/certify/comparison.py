@@ -53,7 +53,7 @@ class Comparison(Bounds[Floats]):
     Examples
     --------
     >>> import suprema as sp
-    >>> sp.compare([True] * 5, [False] * 5, side="lower").pvalues
+    >>> sp.compare([True] * 5, [False] * 5, side="lower", prespecified=True).pvalues
     array([0.03125])
     """
 

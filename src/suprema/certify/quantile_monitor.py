@@ -69,7 +69,7 @@ class QuantileMonitor(ColumnMonitor):
     >>> monitor.update(np.random.default_rng(0).exponential(100, 10_000))
     >>> monitor.update(250.0)
     >>> round(monitor.lower), round(monitor.estimate), round(monitor.upper)
-    (293, 301, 317)
+    (287, 301, 317)
     """
 
     _format = 2
@@ -158,9 +158,13 @@ class QuantileMonitor(ColumnMonitor):
         with self._lock:
             if self.n_samples == 0:
                 return None
-            down, up = (self._rows.of_rank(sample_rank(self.n_samples, self.q), way) for way in (DOWN, UP))
-        # Rows that a stored monitor of format 1 only counted are rounded up to the end of the support.
-        return self._per_column(np.where(up == self._settings.high, down, up))
+            rank = sample_rank(self.n_samples, self.q)
+            down, up = (self._rows.of_rank(rank, way) for way in (DOWN, UP))
+            # Rows that a stored monitor of format 1 only counted are rounded to an end of the support.
+            estimate = np.where(up == self._settings.high, down, up)
+            for j in np.flatnonzero((down == self._settings.low) & (up == self._settings.high)).tolist():
+                estimate[j] = self._rows.largest_below(self._settings.high, j)
+        return self._per_column(estimate)
 
     @property
     def empty_at(self) -> None:

@@ -64,6 +64,12 @@ class Leaderboard(Bounds[Floats]):
     higher_is_better: bool
     _tests: PairTests = field(kw_only=True)
 
+    def __setstate__(self, stored: dict[str, object]) -> None:
+        """A board stored by 0.2.0 did not prove the direction of a pair, so the ranks are found again."""
+        vars(self).update(stored)
+        ranks = rank(self._tests, len(self.mean), self.alpha, self.higher_is_better)
+        vars(self).update(beats=ranks.beats, best_rank=ranks.best, worst_rank=ranks.worst)
+
     def _columns(self) -> dict[str, Array]:
         ranks = {"best_rank": self.best_rank, "worst_rank": self.worst_rank}
         return super()._columns() | ranks | {"n_rows": np.asarray(self.n_rows)}

@@ -59,7 +59,7 @@ def sample_size(
     >>> sp.sample_size(0.01, n_functions=16_470)
     66991
     >>> sp.sample_size(0.02, support="binary")
-    2454
+    2451
     """
     epsilon = relative_epsilon(epsilon, support)
     alpha, n_sides = checks.level(alpha), checks.n_sides(side)

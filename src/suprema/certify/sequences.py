@@ -153,7 +153,7 @@ def confidence_sequence(
     >>> import suprema as sp
     >>> sequence = sp.confidence_sequence([0, 1, 1, 1] * 250)
     >>> sequence.lower[[9, 99, 999]].round(2)
-    array([0.27, 0.6 , 0.69])
+    array([0.25, 0.59, 0.7 ])
     """
     settings = Settings.checked(checks.level(alpha), side, support, method, population_size)
     if not checks.flag("shuffled", shuffled) and population_size is not None:
@@ -218,7 +218,7 @@ class MeanMonitor(ColumnMonitor, SamplingMonitor):
     >>> monitor.update([0, 1, 1, 1] * 250)
     >>> monitor.update(1.0)
     >>> monitor.n_samples, round(monitor.lower, 2), round(monitor.upper, 2)
-    (1001, 0.69, 0.8)
+    (1001, 0.7, 0.8)
     """
 
     _format = 3

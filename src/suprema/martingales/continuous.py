@@ -21,7 +21,7 @@ class Continuous(Law):
     Draws come from a table of its quantiles, which is built once and checked against the distribution's own functions.
     The probability beyond a draw is right to about 1e-9 of itself plus 1e-14, in either tail; if those functions
     are noisy, plus 2e-12. Tails below 2^-54 are never drawn. Nothing is known of its moment generating function, so
-    tilting and `NormalMixture` refuse it.
+    tilting and `NormalMixture` refuse it, unless it is normal.
 
     Parameters
     ----------

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from .._engine.types import Floats
-from .._kernels.paths import alias_rows
+from .._kernels.paths import alias_rows, can_be_drawn
 
 MAX_ATOMS = 2**20  # their table takes 32 MiB
 NEGLIGIBLE_MASS = 2.0**-56  # a tail that is left out: less than any word stands for
@@ -34,12 +34,16 @@ class Sampler:
     high: float
 
     def __post_init__(self) -> None:
+        if self.rows.shape[1:] != (4,):
+            raise ValueError(f"this law's table is damaged: its rows have the shape {self.rows.shape}")
         # A row that straddled two cache lines would cost two loads. Tables are cached, so they are read-only.
         space = np.empty(self.rows.size + CACHE_LINE // 8)
         rows = space[-space.ctypes.data % CACHE_LINE // 8 :][: self.rows.size].reshape(-1, 4)
         rows[:] = self.rows
         rows.flags.writeable = False
         object.__setattr__(self, "rows", rows)
+        if not (len(rows) and can_be_drawn(self)):  # it may come from a file, and the kernels trust it
+            raise ValueError("this law's table is damaged; make the law, or trace the step, again")
 
     def __reduce__(self) -> tuple[type["Sampler"], tuple[Kind, Floats, float, float]]:
         return Sampler, (self.kind, self.rows, self.low, self.high)

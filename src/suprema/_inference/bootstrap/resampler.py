@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +11,7 @@ from ..._engine.products import signed_sums
 from ..._engine.schedule import Schedule
 from ..._engine.signs import Signs
 from ..._engine.table import SMALL, Table
+from ..._engine.threads import cached_property
 from ..._engine.types import Array, Bools, Floats, Indices
 from .. import compiled
 from .spread import Spread

@@ -3,12 +3,12 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 
 from ..._engine import checks
 from ..._engine.signs import TAIL_DRAWS, Signs
+from ..._engine.threads import cached_property
 from ..._engine.types import Bools, Floats
 from .. import spending
 from ..bootstrap.pairs import pair_sums

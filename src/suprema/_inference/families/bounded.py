@@ -1,12 +1,12 @@
 """What families on a finite support share: their limits and tests are theorems about the sums of the units."""
 
 from abc import abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from ..._engine.dask_table import Column
 from ..._engine.moments import Moments, paired_moments
+from ..._engine.threads import cached_property
 from ..._engine.types import Bools, Floats, Integers
 from ..baselines import NO_BASELINE, Baseline
 from ..bootstrap.spread import Spread

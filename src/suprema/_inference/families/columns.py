@@ -1,13 +1,13 @@
 """The means of the columns themselves, on a finite support."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from ..._engine.gaffke import Gaffke, Summaries
 from ..._engine.moments import Moments, moments
 from ..._engine.schedule import Schedule
+from ..._engine.threads import cached_property
 from ..._engine.types import Floats
 from .. import spending
 from ..baselines import NO_BASELINE
@@ -57,7 +57,7 @@ class SummarisedColumns(Columns):
         self.bound = FromRows(Gaffke(summaries.low, summaries.high, summaries, units.table, None, options.schedule))
 
     @cached_property
-    def row_sums(self) -> Moments:  # type: ignore[override]
+    def row_sums(self) -> Moments:
         options = self.options
         return moments(
             self.units.rows, options.support, Schedule(options.schedule.workers), nan_policy=options.gap_policy

@@ -1,9 +1,8 @@
 """Each column's mean minus a baseline's, on a finite support."""
 
-from functools import cached_property
-
 from ..._engine.moments import Moments, moments, paired_moments
 from ..._engine.table import Table
+from ..._engine.threads import cached_property
 from ..._engine.types import Floats
 from ..intervals import Intervals
 from ..options import Options

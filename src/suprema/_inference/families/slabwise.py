@@ -6,13 +6,13 @@ new table, so it is made for one slab of columns at a time. Where its rows are i
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from ..._engine.moments import Moments
 from ..._engine.schedule import Schedule
 from ..._engine.table import Table
+from ..._engine.threads import cached_property
 from ..._engine.types import Bools, Floats, Foreign, Integers, Side
 from .. import spending
 from ..baselines import NO_BASELINE, Baseline

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from ..._engine.dask_table import Column, DaskTable, Part
 from ..._engine.table import Table, as_table
+from ..._engine.threads import cached_property
 from ..._engine.types import Bools, Floats, Indices
 from ..bootstrap.spread import Spread
 from ..intervals import Intervals
