@@ -13,7 +13,7 @@ KERNEL_TESTS := tests/complexity tests/inequalities tests/test_capi.py tests/ref
     $(patsubst %,tests/martingales/test_%.py,simulate processes laws) \
     $(patsubst %,tests/certify/test_%.py,sequences nested_sequences quantile_monitor simultaneous bootstrap winner_draws leaderboard)
 
-.PHONY: demo test test-checked test-baseline test-packaging bench bench-all docs lint clean
+.PHONY: demo test test-checked test-baseline test-packaging bench bench-all bench-check bench-small docs lint clean
 
 demo: .venv/built
 	$(RACE) $(BIN)/python examples/digits.py
@@ -43,21 +43,36 @@ test-baseline: .venv/built .venv/plain-blas
 test-packaging: .venv/built .venv/has-test
 	$(BIN)/pytest -q tests/packaging/test_installs.py
 
-# ONLY='part of a printed label' prints a selection, and QUICK=1 runs each contender once. Neither writes the pages.
-PARTIAL = $(ONLY)$(QUICK)
-RECORDS = build/bench$(if $(PARTIAL),-partial)
-RACES = $(BIN)/pytest -q bench --only='$(ONLY)' $(if $(QUICK),--quick)
-# The report names the races that failed, and fails itself, so pytest's status 1 for those does not stop the rest.
-GO_ON := || test $$? = 1
+# The report and the check name the races that failed, and fail themselves, so pytest's status 1 does not stop them.
+RACES = $(BIN)/pytest -q bench --benchmark-quiet $(1) || test $$? = 1
+MAIN := -m 'not sweep and not study'
+RUNS := build/bench
 IS_BEYOND_AVX2 := $(BIN)/python -c 'import suprema; raise SystemExit(suprema.instruction_set() != "avx512")'
 
+# Each run is also kept in .benchmarks/. The best build is last, since --benchmark-compare takes the latest by default.
 bench bench-all: .venv/built .venv/has-bench
-	rm -rf $(RECORDS)
-	$(RACE) $(RACES) -m 'not sweep and not study' --record=$(RECORDS)/best.json $(GO_ON)
+	rm -rf $(RUNS)
+	mkdir -p $(RUNS)
+	$(if $(filter bench-all,$@),$(RACE) $(call RACES,-m sweep --benchmark-save=sweep --benchmark-json=$(RUNS)/sweep.json))
 	if $(IS_BEYOND_AVX2); then \
-	    $(RACE) $(AVX2) $(RACES) -m 'not sweep and not study' --record=$(RECORDS)/avx2.json $(GO_ON); fi
-	$(if $(filter bench-all,$@),$(RACE) $(RACES) -m sweep --record=$(RECORDS)/sweep.json $(GO_ON))
-	$(BIN)/python bench/report.py $(RECORDS) $(if $(PARTIAL),,--write)
+	    $(RACE) $(AVX2) $(call RACES,$(MAIN) --benchmark-save=main --benchmark-json=$(RUNS)/avx2.json); fi
+	$(RACE) $(call RACES,$(MAIN) --benchmark-save=main --benchmark-json=$(RUNS)/best.json)
+	$(BIN)/python bench/report.py --write $(RUNS)/best.json $$(ls $(RUNS)/*.json | grep -v best.json)
+
+# K selects races as pytest's -k does. A ratio fails if it has fallen by SHARE since the run in the file SINCE.
+SINCE ?= $(wildcard $(RUNS)/best.json)
+SHARE ?= 0.25
+bench-check: .venv/built .venv/has-bench
+	mkdir -p build
+	rm -f build/bench-check.json
+	$(RACE) $(call RACES,$(MAIN) -k '$(K)' --benchmark-json=build/bench-check.json)
+	$(BIN)/python bench/check.py build/bench-check.json --share=$(SHARE) $(if $(SINCE),--since='$(SINCE)')
+
+# Every race once, on a small input, and then the report. It shows that they work, and its times mean nothing.
+bench-small: .venv/built .venv/has-bench
+	mkdir -p build
+	$(RACE) $(BIN)/pytest -q bench --small -m 'not study' --benchmark-quiet --benchmark-json=build/bench-small.json
+	$(BIN)/python bench/report.py build/bench-small.json >build/bench-small.md
 
 # The manual as a site, from scratch so that no warning is skipped. Its examples run first.
 docs: .venv/built .venv/has-test .venv/has-docs
@@ -91,6 +106,10 @@ clean:
 	$(BIN)/pip install -q --group $*
 	touch $@
 
-.venv/has-%: pyproject.toml | .venv/built
-	$(BIN)/pip install -q --no-build-isolation -e '.[$*]'
+# An extra's packages are installed by name, since `pip install -e '.[test]'` would compile suprema again.
+LIST_EXTRA := import sys, tomllib; \
+    print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"][sys.argv[1]], sep="\n")
+.venv/has-test .venv/has-bench: .venv/has-%: pyproject.toml | .venv/ready
+	$(BIN)/python -c '$(LIST_EXTRA)' $* >.venv/$*-requirements.txt
+	$(BIN)/pip install -q -r .venv/$*-requirements.txt
 	touch $@

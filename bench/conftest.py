@@ -1,48 +1,32 @@
-"""The fixtures `race` and `timed` (see racing.py), and the record of a run that report.py reads."""
+"""The option --small, the life of a job's inputs, and what pytest-benchmark saves beside the times."""
 
-import json
-import os
-import platform
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
-from racing import Stopwatch
+import racing
 from threadpoolctl import threadpool_info
 
 import suprema as sp
 
 pytest.register_assert_rewrite("agreement")
 
-ROWS, SKIPPED, FAILED = [], [], []
+SKIPPED, FAILED = set(), set()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--only", default="", help="time only the rows whose printed label contains this")
-    parser.addoption("--quick", action="store_true", help="run each contender once, to see that the races work")
-    parser.addoption("--record", type=Path, help="the JSON file to write for report.py")
+    parser.addoption("--small", action="store_true", help="run each contender once on a small input, to see it work")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "sweep: other shapes, sizes and containers, which `make bench-all` adds")
-    config.addinivalue_line("markers", "study: prints widths or power, not times; `make bench` leaves it out")
-
-
-@pytest.fixture
-def stopwatch(request):
-    option = request.config.getoption
-    return Stopwatch(ROWS, request.module.__doc__, option("only"), option("quick"))
-
-
-@pytest.fixture
-def race(stopwatch):
-    return stopwatch.race
-
-
-@pytest.fixture
-def timed(stopwatch):
-    return stopwatch.timed
+    """The plugin reads its options after this, so the name of a saved run can still change."""
+    option = config.option
+    racing.is_small = option.small
+    if option.benchmark_save:
+        commit = config.hook.pytest_benchmark_generate_commit_info(config=config)
+        option.benchmark_save += f"_{commit['id'][:10]}{'_uncommitted-changes' * commit['dirty']}_{sp.instruction_set()}"
+    if option.benchmark_autosave:  # which has the commit already
+        option.benchmark_autosave += f"_{sp.instruction_set()}"
 
 
 @pytest.fixture
@@ -50,37 +34,33 @@ def rng():
     return np.random.default_rng(0)
 
 
+def job_of(item):
+    return item.callspec.params.get("job") if hasattr(item, "callspec") else None
+
+
+def pytest_runtest_teardown(item, nextitem):
+    """Free a job's inputs after its last case."""
+    job = job_of(item)
+    if job is not None and job is not job_of(nextitem):
+        job.calls = None
+
+
 def pytest_runtest_logreport(report):
     if report.skipped:
         reason = report.longrepr[2]
         peer = re.search(r"could not import '(\w+)", reason)
-        SKIPPED.append(f"{peer[1]} is not installed" if peer else reason)
+        SKIPPED.add(f"{peer[1]} is not installed" if peer else reason)
     elif report.failed:
-        FAILED.append(report.nodeid)
+        FAILED.add(report.nodeid)
 
 
-pytest_collectreport = pytest_runtest_logreport  # a whole file may be skipped, or fail to load
-
-
-def processor():
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    return model[1] if model else platform.machine()
-
-
-def pytest_sessionfinish(session):
-    path = session.config.getoption("record")
-    if path is None:
-        return
+def pytest_benchmark_update_machine_info(config, machine_info):
     pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
-    run = {
-        "machine": f"{processor()}, {os.cpu_count()} cores, Python {platform.python_version()}, NumPy {np.__version__}",
-        "build": sp.instruction_set(),
-        "blas": f"{pools[0]['internal_api']} {pools[0].get('architecture')}" if pools else "an unknown BLAS",
-        "quick": session.config.getoption("quick"),
-        "rows": ROWS,
-        "skipped": sorted(set(SKIPPED)),
-        "failed": FAILED,
-    }
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(run))
+    blas = ", ".join(sorted({f"{pool['internal_api']} {pool.get('architecture')}" for pool in pools}))
+    machine_info.update(instruction_set=sp.instruction_set(), blas=blas or "an unknown BLAS", numpy=np.__version__)
+    # The rest includes the clock rate of the moment, so --benchmark-compare would always warn of another machine.
+    machine_info["cpu"] = {key: machine_info["cpu"].get(key) for key in ("brand_raw", "count")}
+
+
+def pytest_benchmark_update_json(config, benchmarks, output_json):
+    output_json.update(small=config.option.small, skipped=sorted(SKIPPED), failed=sorted(FAILED))

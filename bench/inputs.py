@@ -1,18 +1,24 @@
 """Tables in the shapes, dtypes and containers that users have."""
 
+import tempfile
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import rivals
 import scipy.sparse
+from racing import sized
 
-N, M = 6000, 900
+N, M = sized((6000, 900), (300, 40))
+TALL, WIDE = sized((500_000, 200_000), (5000, 2000))
+SPARSE = sized((40_000, 3000), (4000, 100))
 NO_GUARANTEE = "t intervals have no finite-sample guarantee"
 
 
-def mapped(rng, folder):
-    np.save(folder / "table.npy", rng.random((N, M)))
-    return np.load(folder / "table.npy", mmap_mode="r")
+def mapped(rng):
+    with tempfile.TemporaryFile() as file:  # the map outlives the handle
+        rng.random((N, M)).tofile(file)
+        return np.memmap(file, np.float64, "r", shape=(N, M))
 
 
 def baskets(rng):
@@ -20,7 +26,7 @@ def baskets(rng):
 
     Five items are in a sixth to over half of the baskets, and the rest follow Zipf's law. Items are independent.
     """
-    n, m, n_ones = 88_162, 16_470, 908_576
+    n, m, n_ones = sized((88_162, 16_470, 908_576), (4000, 800, 40_000))
     leaders = (n * np.array([0.57, 0.48, 0.18, 0.17, 0.17])).astype(int)
     weights = 1 / (27 + np.arange(m - len(leaders)))  # the offset puts the sixth item in 5% of the baskets
     counts = np.concatenate([leaders, rng.multinomial(n_ones - leaders.sum(), weights / weights.sum())])
@@ -30,34 +36,34 @@ def baskets(rng):
 
 
 TABLES = {
-    "tiny, 48 x 7": lambda r, _: r.random((48, 7)),
-    "small, 400 x 60": lambda r, _: r.random((400, 60)),
-    "medium, 2,000 x 200": lambda r, _: r.random((2000, 200)),
-    "one column, 10^6 rows": lambda r, _: r.random((10**6, 1)),
-    "tall, 500,000 x 12": lambda r, _: r.random((500_000, 12)),
-    "tall bool, 500,000 x 12": lambda r, _: r.random((500_000, 12)) < 0.5,
-    "tall pandas, 500,000 x 3": lambda r, _: pd.DataFrame(r.random((500_000, 3))),
-    "wide, 24 x 200,000": lambda r, _: r.random((24, 200_000)),
-    "wide bool, 24 x 200,000": lambda r, _: r.random((24, 200_000)) < 0.5,
-    "large, 60,000 x 900": lambda r, _: r.random((10 * N, M)),
-    "Fortran order": lambda r, _: np.asfortranarray(r.random((N, M))),
-    "bool": lambda r, _: r.random((N, M)) < 0.8,
-    "Fortran bool": lambda r, _: np.asfortranarray(r.random((N, M)) < 0.8),
-    "Fortran float32": lambda r, _: np.asfortranarray(r.random((N, M), np.float32)),
-    "every other column": lambda r, _: r.random((N, 2 * M))[:, ::2],
-    "float32": lambda r, _: r.random((N, M), np.float32),
-    "0/1 as float64": lambda r, _: 1.0 * (r.random((N, M)) < 0.8),
-    "float16": lambda r, _: r.random((N, M)).astype(np.float16),
-    "big-endian": lambda r, _: r.random((N, M)).astype(">f8"),
-    "int16 ratings": lambda r, _: r.integers(0, 6, (N, M), np.int16),
-    "int64 counts": lambda r, _: r.integers(0, 1000, (N, M)),
-    "pandas": lambda r, _: pd.DataFrame(r.random((N, M))),
-    "polars": lambda r, _: pl.DataFrame(r.random((N, M))),
+    "tiny, 48 x 7": lambda r: r.random((48, 7)),
+    "small, 400 x 60": lambda r: r.random((400, 60)),
+    "medium, 2,000 x 200": lambda r: r.random((2000, 200)),
+    "one column, 10^6 rows": lambda r: r.random((2 * TALL, 1)),
+    "tall, 500,000 x 12": lambda r: r.random((TALL, 12)),
+    "tall bool, 500,000 x 12": lambda r: r.random((TALL, 12)) < 0.5,
+    "tall pandas, 500,000 x 3": lambda r: pd.DataFrame(r.random((TALL, 3))),
+    "wide, 24 x 200,000": lambda r: r.random((24, WIDE)),
+    "wide bool, 24 x 200,000": lambda r: r.random((24, WIDE)) < 0.5,
+    "large, 60,000 x 900": lambda r: r.random((10 * N, M)),
+    "Fortran order": lambda r: np.asfortranarray(r.random((N, M))),
+    "bool": lambda r: r.random((N, M)) < 0.8,
+    "Fortran bool": lambda r: np.asfortranarray(r.random((N, M)) < 0.8),
+    "Fortran float32": lambda r: np.asfortranarray(r.random((N, M), np.float32)),
+    "every other column": lambda r: r.random((N, 2 * M))[:, ::2],
+    "float32": lambda r: r.random((N, M), np.float32),
+    "0/1 as float64": lambda r: 1.0 * (r.random((N, M)) < 0.8),
+    "float16": lambda r: r.random((N, M)).astype(np.float16),
+    "big-endian": lambda r: r.random((N, M)).astype(">f8"),
+    "int16 ratings": lambda r: r.integers(0, 6, (N, M), np.int16),
+    "int64 counts": lambda r: r.integers(0, 1000, (N, M)),
+    "pandas": lambda r: pd.DataFrame(r.random((N, M))),
+    "polars": lambda r: pl.DataFrame(r.random((N, M))),
     "memmap": mapped,
-    "sparse, 0.2%": lambda r, _: scipy.sparse.random_array((40_000, 3000), density=0.002, format="csr", rng=r),
-    "near-duplicates": lambda r, _: r.random((N, 1)) / 2 + 1e-9 * r.random((N, M)),
-    "six distinct columns": lambda r, _: r.random((N, 6)).take(np.arange(M) % 6, 1),
-    "heavy tails": lambda r, _: np.abs(r.standard_cauchy((N, M))),
+    "sparse, 0.2%": lambda r: scipy.sparse.random_array(SPARSE, density=0.002, format="csr", rng=r),
+    "near-duplicates": lambda r: r.random((N, 1)) / 2 + 1e-9 * r.random((N, M)),
+    "six distinct columns": lambda r: r.random((N, 6)).take(np.arange(M) % 6, 1),
+    "heavy tails": lambda r: np.abs(r.standard_cauchy((N, M))),
 }
 
 
@@ -71,15 +77,20 @@ def for_numpy(values):
     return array.astype(np.float64 if array.dtype.itemsize == 8 else np.float32)
 
 
-def rival(matrix, call):
-    return {"SciPy" if scipy.sparse.issparse(matrix) else "NumPy": call}
+def library_for(table):
+    """The name of the rival on one of TABLES."""
+    return ["SciPy" if "sparse" in table else "NumPy"]
 
 
-def usual_limits(matrix, two_valued):
-    """The arguments of `race` for the usual limits on the means of `matrix`."""
+def usual_limits(two_valued):
+    """The arguments of `Job` for the usual limits on means."""
     if two_valued:
-        return {"rivals": {"Bonferroni over Clopper-Pearson": lambda: rivals.clopper_pearson_limits(matrix)}}
-    return {"rivals": {"Bonferroni over t": lambda: rivals.t_limits(matrix)}, "differs": NO_GUARANTEE}
+        return {"usual": ["Bonferroni over Clopper-Pearson"]}
+    return {"usual": ["Bonferroni over t"], "differs": NO_GUARANTEE}
+
+
+def usual_limits_call(matrix, two_valued):
+    return lambda: rivals.clopper_pearson_limits(matrix) if two_valued else rivals.t_limits(matrix)
 
 
 def random_signs(rng, rows, columns):
