@@ -24,7 +24,9 @@ def pytest_configure(config):
     racing.is_small = option.small
     if option.benchmark_save:
         commit = config.hook.pytest_benchmark_generate_commit_info(config=config)
-        option.benchmark_save += f"_{commit['id'][:10]}{'_uncommitted-changes' * commit['dirty']}_{sp.instruction_set()}"
+        option.benchmark_save += (
+            f"_{commit['id'][:10]}{'_uncommitted-changes' * commit['dirty']}_{sp.instruction_set()}"
+        )
     if option.benchmark_autosave:  # which has the commit already
         option.benchmark_autosave += f"_{sp.instruction_set()}"
 

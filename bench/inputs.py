@@ -12,6 +12,7 @@ from racing import sized
 N, M = sized((6000, 900), (300, 40))
 TALL, WIDE = sized((500_000, 200_000), (5000, 2000))
 SPARSE = sized((40_000, 3000), (4000, 100))
+LARGE = "large, 60,000 x 900"
 NO_GUARANTEE = "t intervals have no finite-sample guarantee"
 
 
@@ -45,7 +46,7 @@ TABLES = {
     "tall pandas, 500,000 x 3": lambda r: pd.DataFrame(r.random((TALL, 3))),
     "wide, 24 x 200,000": lambda r: r.random((24, WIDE)),
     "wide bool, 24 x 200,000": lambda r: r.random((24, WIDE)) < 0.5,
-    "large, 60,000 x 900": lambda r: r.random((10 * N, M)),
+    LARGE: lambda r: r.random((10 * N, M)),
     "Fortran order": lambda r: np.asfortranarray(r.random((N, M))),
     "bool": lambda r: r.random((N, M)) < 0.8,
     "Fortran bool": lambda r: np.asfortranarray(r.random((N, M)) < 0.8),

@@ -5,7 +5,7 @@
         x = rng.random(sized(n, 100))
         return Calls(lambda: our_sort(x), lambda: np.sort(x), agree=close)
 
-The function runs once for each selected job, when its first case starts. So inputs are built, and peers imported, there.
+The function runs once for each selected job, as its first case starts. Build inputs and import peers only there.
 """
 
 import functools

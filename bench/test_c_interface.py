@@ -1,13 +1,17 @@
 """The C interface"""
 
 import ctypes
+import functools
 import subprocess
 import sysconfig
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from agreement import close, same_mean
 from inputs import TABLES
+from racing import Calls, Job, races, sized
 
 import suprema as sp
 from suprema import capi, ffi
@@ -41,7 +45,10 @@ EACH(clopper_pearson, api->clopper_pearson(x[i], size, 0.05, SUPREMA_TWO_SIDED, 
 EACH(gaffke, api->gaffke(x + i * size, SUPREMA_FLOAT64, size, 1, 8, 8, 0, 1, 0.05, SUPREMA_TWO_SIDED, y + 3 * i))
 EACH(monitor, api->monitor_update(data, x[i]) | api->monitor_read(data, y + 3 * i, NULL))
 """
-CLOSED_FORM_BUDGET, UPDATE_BUDGET = 1e-6, 0.3e-6  # seconds for one call
+FROM_PYTHON = {"usual": ["from Python"], "yardstick": True}
+# Seconds for one call. A read of the mixture searches for its limits.
+CLOSED_FORM_BUDGET = 1e-6
+MONITOR_BUDGETS = {"mixture": 3e-6, "betting": 0.3e-6, "empirical-bernstein": 0.3e-6, "hoeffding": 0.3e-6}
 N_CALLS = 10_000
 TAILS = [
     bounds.McDiarmid(1, 100),
@@ -65,35 +72,35 @@ IN_PYTHON = {
 }
 
 
-@pytest.fixture(scope="module")
-def library(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("c")
-    (folder / "loops.c").write_text(SOURCE)
+@functools.cache
+def library():
     includes = [f"-I{path}" for path in (sp.get_include(), sysconfig.get_path("include"))]
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", *includes, "loops.c", "-o", "loops.so"], cwd=folder, check=True)
-    return ctypes.PyDLL(folder / "loops.so")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "loops.c").write_text(SOURCE)
+        command = ["cc", "-O2", "-shared", "-fPIC", *includes, "loops.c", "-o", "loops.so"]
+        subprocess.run(command, cwd=folder, check=True)
+        return ctypes.PyDLL(Path(folder, "loops.so"))
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize(
-    ("name", "shape"),
-    [(name, shape) for name in IN_PYTHON for shape in ["3 x 3", *SHAPES[: 3 if name == "simulate" else None]]],
+@races(
+    Job(f"{name} from C, {shape}", name, shape, **FROM_PYTHON)
+    for name in IN_PYTHON
+    for shape in ["3 x 3, 1,000 calls", *SHAPES[: 3 if name == "simulate" else None]]
 )
-def test_call(race, library, rng, name, shape):
+def test_call(rng, name, shape):
     """`k` counts draws or centres. A simulation has a step for each row, and a path for each column."""
-    x, k, times = (TABLES[shape](rng, None), 256, 1) if shape in TABLES else (rng.random((3, 3)), 3, 1000)
+    x, k, times = (TABLES[shape](rng), 256, 1) if shape in TABLES else (rng.random((3, 3)), 3, sized(1000, 10))
     numbers = x.ctypes.data, DTYPES.index(x.dtype.name), *x.shape, *x.strides, k, times
-    arguments = [ctypes.c_long(each) for each in numbers]
+    function, arguments = getattr(library(), name), [ctypes.c_long(each) for each in numbers]
 
     def agree(status, results):
         assert status == 0
         theirs = results[-1]
-        ours = np.ctypeslib.as_array((ctypes.c_double * len(theirs)).in_dll(library, "out"))
+        ours = np.ctypeslib.as_array((ctypes.c_double * len(theirs)).in_dll(library(), "out"))
         (close if name == "farthest_first" else same_mean)(ours, theirs)
 
-    rivals = {"from Python": lambda: [IN_PYTHON[name](x, k) for _ in range(times)]}
-    label = f"{name} from C, {shape}" + ", 1,000 calls" * (times > 1)
-    race(label, lambda: getattr(library, name)(*arguments), rivals, agree=agree, yardstick=True)
+    return Calls(lambda: function(*arguments), lambda: [IN_PYTHON[name](x, k) for _ in range(times)], agree=agree)
 
 
 def each(function, data, kind, size, x, n, y):
@@ -102,63 +109,61 @@ def each(function, data, kind, size, x, n, y):
     assert function(data.ctypes, long(kind), long(size), x.ctypes, long(n), y.ctypes) == ffi.OK
 
 
-@pytest.mark.parametrize(
-    ("name", "bound"),
-    [*((name, tail) for tail in TAILS for name in ("tail_sf", "tail_isf")), *(("boundary", b) for b in BOUNDARIES)],
-    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+def formula_job(name, bound):
+    kind = type(bound).__name__
+    if kind in ("Bentkus", "GammaExponentialMixture") or (kind, name) == ("Bennett", "tail_isf"):  # they search
+        return Job(f"{name} from C, {kind}, 1,000 calls", name, bound, True, **FROM_PYTHON)
+    return Job(f"{name} from C, {kind}, {N_CALLS:,} calls", name, bound, False, seconds=N_CALLS * CLOSED_FORM_BUDGET)
+
+
+@races(
+    (formula_job(name, tail) for tail in TAILS for name in ("tail_sf", "tail_isf")),
+    (formula_job("boundary", boundary) for boundary in BOUNDARIES),
 )
-def test_formula(race, timed, library, rng, name, bound):
+def test_formula(rng, name, bound, is_search):
     in_python = bound if name == "boundary" else getattr(bound, name.removeprefix("tail_"))
-    x, y = rng.uniform(1e-6, 0.1 if name == "tail_isf" else 40, N_CALLS), np.empty(N_CALLS)
-    formula, constants = capi.constants_for(bound)
-    is_search = formula in (ffi.BENTKUS, ffi.GAMMA_EXPONENTIAL_MIXTURE) or (formula, name) == (ffi.BENNETT, "tail_isf")
     n = 1000 if is_search else N_CALLS
+    x, y = rng.uniform(1e-6, 0.1 if name == "tail_isf" else 40, n), np.empty(n)
+    function, (formula, constants) = getattr(library(), name), capi.constants_for(bound)
 
     def ours():
-        each(getattr(library, name), constants, formula, len(constants), x, n, y)
-        return y[:n]
+        each(function, constants, formula, len(constants), x, n, y)
+        return y
 
-    label = f"{name} from C, {type(bound).__name__}, {n:,} calls"
     if is_search:
-        race(label, ours, {"from Python": lambda: [in_python(point) for point in x[:n]]}, agree=close, yardstick=True)
-    else:
-        timed(
-            label, ours, check=lambda found: np.allclose(found, in_python(x), 1e-15, 0), seconds=n * CLOSED_FORM_BUDGET
-        )
+        return Calls(ours, lambda: [in_python(point) for point in x], agree=close)
+    return Calls(ours, check=lambda found: np.allclose(found, in_python(x), 1e-15, 0))
 
 
-@pytest.mark.parametrize("method", ["betting", "empirical-bernstein", "hoeffding"])
-def test_monitor(timed, library, rng, method):
+@races(
+    Job(f"monitor_update and monitor_read from C, {method}, {N_CALLS:,} calls", method, seconds=N_CALLS * budget)
+    for method, budget in MONITOR_BUDGETS.items()
+)
+def test_monitor(rng, method):
     x, y, memory = rng.beta(2, 5, N_CALLS), np.empty((N_CALLS, 3)), np.empty(ffi.monitor_size(), np.uint8)
-    code = getattr(ffi, method.upper().replace("-", "_"))
+    function, code = library().monitor, getattr(ffi, method.upper().replace("-", "_"))
 
     def ours():
         ffi.monitor_init(memory.ctypes, memory.size, code, 0, 1, 0.05, ffi.TWO_SIDED, 0)
-        each(library.monitor, memory, 0, 0, x, N_CALLS, y)
+        each(function, memory, 0, 0, x, N_CALLS, y)
         return y[:, 1]
 
-    timed(
-        f"monitor_update and monitor_read from C, {method}, {N_CALLS:,} calls",
-        ours,
-        check=lambda lower: np.array_equal(lower, sp.confidence_sequence(x, method=method).lower),
-        seconds=N_CALLS * UPDATE_BUDGET,
-    )
+    return Calls(ours, check=lambda lower: np.array_equal(lower, sp.confidence_sequence(x, method=method).lower))
 
 
-@pytest.mark.parametrize("name", ["clopper_pearson", "gaffke"])
-def test_limits(race, library, rng, name):
+@races(Job(f"{name} from C, 1,000 rows, 100 calls", name, **FROM_PYTHON) for name in ("clopper_pearson", "gaffke"))
+def test_limits(rng, name):
     samples, y = rng.beta(2, 5, (100, 1000)), np.empty((100, 3))
-    x = samples
+    function, x = getattr(library(), name), samples
     if name == "clopper_pearson":
         samples = samples > 0.3
         x = samples.sum(axis=1, dtype=float)
 
     def ours():
-        each(getattr(library, name), x, 0, 1000, x, 100, y)
+        each(function, x, 0, 1000, x, 100, y)
         return y[:, 1]
 
     def in_python():
         return [sp.mean_interval(sample, workers=1).lower for sample in samples]
 
-    label = f"{name} from C, 1,000 rows, 100 calls"
-    race(label, ours, {"from Python": in_python}, agree=np.testing.assert_array_equal, yardstick=True)
+    return Calls(ours, in_python, agree=np.testing.assert_array_equal)

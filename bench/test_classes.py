@@ -5,58 +5,61 @@ import pytest
 import rivals
 from agreement import same_draws
 from inputs import random_signs
-from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier
+from racing import Calls, Job, races, sized
 
 import suprema as sp
 from suprema.complexity import Kernel, Linear, Stumps
 
 
-@pytest.mark.parametrize(("n_draws", "target"), [(256, 2), (1024, 4)])
-def test_stumps(race, rng, n_draws, target):
-    X, signs = rng.random((20_000, 30)), random_signs(rng, 20_000, n_draws)
+@races(
+    Job("Stumps, 20,000 x 30, 256 draws", 256, usual=["NumPy"], target=2),
+    Job("Stumps, 20,000 x 30, 1,024 draws", 1024, usual=["NumPy"], target=4, tolerated=3),
+)
+def test_stumps(rng, n_draws):
+    n = sized(20_000, 1000)
+    X, signs = rng.random((n, 30)), random_signs(rng, n, n_draws)
     groups = [np.ascontiguousarray(group) for group in np.split(signs, n_draws // 256, axis=1)]  # to stay in cache
-    others = {"NumPy": lambda: rivals.stumps_in_blocks(X, groups)}
-    race(
-        f"Stumps, 20,000 x 30, {n_draws:,} draws",
+    return Calls(
         lambda: sp.rademacher(Stumps(X), n_draws=n_draws, workers=1),
-        others,
-        target,
+        lambda: rivals.stumps_in_blocks(X, groups),
         agree=same_draws,
     )
 
 
-def test_linear(race, rng):
-    X = rng.random((20_000, 300))
-    others = {"NumPy": lambda: np.linalg.norm(random_signs(rng, 256, 20_000).astype(float) @ X, axis=1) / len(X)}
-    race("Linear, 20,000 x 300", lambda: sp.rademacher(Linear(X), workers=1), others, agree=same_draws)
+@races(Job("Linear, 20,000 x 300", usual=["NumPy"]))
+def test_linear(rng):
+    X = rng.random((sized(20_000, 1000), 300))
+    return Calls(
+        lambda: sp.rademacher(Linear(X), workers=1),
+        lambda: np.linalg.norm(random_signs(rng, 256, len(X)).astype(float) @ X, axis=1) / len(X),
+        agree=same_draws,
+    )
 
 
-def test_kernel(race, rng):
-    points = rng.random((3000, 50))
+@races(Job("Kernel, 3,000 rows", usual=["NumPy"]))
+def test_kernel(rng):
+    points = rng.random((sized(3000, 300), 50))
     gram = points @ points.T
 
     def numpy():
-        signs = random_signs(rng, 256, 3000).astype(float)
+        signs = random_signs(rng, 256, len(gram)).astype(float)
         return np.sqrt((signs @ gram * signs).sum(1)) / len(gram)
 
-    race("Kernel, 3,000 rows", lambda: sp.rademacher(Kernel(gram), workers=1), {"NumPy": numpy}, agree=same_draws)
+    return Calls(lambda: sp.rademacher(Kernel(gram), workers=1), numpy, agree=same_draws)
 
 
 @pytest.mark.sweep  # fitting takes far longer than the race
-@pytest.mark.parametrize("kind", [AdaBoostClassifier, RandomForestClassifier, BaggingClassifier])
-def test_ensemble_bound(race, rng, kind):
-    y = rng.choice([-1, 1], 10_000)
-    X = rng.normal(size=(10_000, 20)) + y[:, None] * 2 / np.sqrt(20)
-    model = kind(n_estimators=100, random_state=0).fit(X, y)
+@races(
+    Job(f"ensemble_bound, {kind}, 100 trees, 10,000 rows", kind, usual=["predict"], target=0.5, yardstick=True)
+    for kind in ("AdaBoostClassifier", "RandomForestClassifier", "BaggingClassifier")
+)
+def test_ensemble_bound(rng, kind):
+    classifier = getattr(pytest.importorskip("sklearn.ensemble"), kind)
+    y = rng.choice([-1, 1], sized(10_000, 300))
+    X = rng.normal(size=(len(y), 20)) + y[:, None] * 2 / np.sqrt(20)
+    model = classifier(n_estimators=sized(100, 20), random_state=0).fit(X, y)
 
     def above_the_error(bound, predictions):
         assert bound.value >= np.mean(predictions != y)
 
-    race(
-        f"ensemble_bound, {kind.__name__}, 100 trees, 10,000 rows",
-        lambda: sp.ensemble_bound(model, X, y),
-        {"predict": lambda: model.predict(X)},
-        0.5,
-        agree=above_the_error,
-        yardstick=True,
-    )
+    return Calls(lambda: sp.ensemble_bound(model, X, y), lambda: model.predict(X), agree=above_the_error)

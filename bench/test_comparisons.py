@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from racing import Calls, Job, races, sized
 
 import suprema as sp
 
@@ -23,54 +24,56 @@ def same_pvalue(comparison, theirs):
 
 def strategies(rng, correlated):
     """Daily returns of rules that are independent, or that are all long or short one market."""
+    n, m = sized((5000, 5000), (5000, 100))
     if not correlated:
-        return rng.normal(0, 0.01, (5000, 5000))
-    return np.sign(rng.normal(size=(5000, 4)) @ rng.normal(size=(4, 5000))) * rng.normal(0, 0.01, (5000, 1))
+        return rng.normal(0, 0.01, (n, m))
+    return np.sign(rng.normal(size=(n, 4)) @ rng.normal(size=(4, m))) * rng.normal(0, 0.01, (n, 1))
 
 
-@pytest.mark.parametrize("correlated", [False, True])
-def test_compare_against_numpy(race, rng, correlated):
+@races(
+    Job(f"compare, 5,000 x 5,000 {kind} strategies", kind == "correlated", usual=["NumPy"], differs=ONE_PVALUE)
+    for kind in ("independent", "correlated")
+)
+def test_compare_against_numpy(rng, correlated):
     returns = strategies(rng, correlated)
+    n_blocks = len(returns) // 10
 
     def reality_check():
-        blocks = returns.reshape(500, 10, -1).sum(1).astype(np.float32)
+        blocks = returns.reshape(n_blocks, 10, -1).sum(1).astype(np.float32)
         mean = blocks.mean(0)
         blocks -= mean
-        return np.mean((rng.choice(np.float32([-1, 1]), (1000, 500)) @ blocks).max(1) >= 500 * mean.max())
+        return np.mean((rng.choice(np.float32([-1, 1]), (1000, n_blocks)) @ blocks).max(1) >= n_blocks * mean.max())
 
-    label = f"compare, 5,000 x 5,000 {'correlated' if correlated else 'independent'} strategies"
-    race(
-        label,
-        lambda: sp.compare(returns, 0, workers=1, **RETURNS),
-        {"NumPy": reality_check},
-        agree=same_pvalue,
-        differs=ONE_PVALUE,
-    )
+    return Calls(lambda: sp.compare(returns, 0, workers=1, **RETURNS), reality_check, agree=same_pvalue)
 
 
-def test_compare_against_arch(race, rng):
+@races(Job("compare, 5,000 x 5,000, against SPA", usual=["arch"], target=50, differs=ONE_PVALUE, once=["arch"]))
+def test_compare_against_arch(rng):
     peer, returns = pytest.importorskip("arch.bootstrap"), strategies(rng, False)
     losses = -returns
 
     def spa():
-        test = peer.SPA(np.zeros(5000), losses, block_size=10, reps=1000, studentize=False, seed=0)
+        test = peer.SPA(np.zeros(len(losses)), losses, block_size=10, reps=1000, studentize=False, seed=0)
         test.compute()
         return test.pvalues["upper"]
 
-    race(
-        "compare, 5,000 x 5,000, against SPA",
-        lambda: sp.compare(returns, 0, workers=1, **RETURNS),
-        {"arch": spa},
-        50,
-        agree=same_pvalue,
-        differs=ONE_PVALUE,
+    return Calls(lambda: sp.compare(returns, 0, workers=1, **RETURNS), spa, agree=same_pvalue)
+
+
+@races(
+    Job(
+        f"best_set ({method}), 1,500 x 2,000, against MCS",
+        method,
+        usual=["arch"],
+        target=10,
+        differs="another test, which keeps another set",
+        once=["arch"],
     )
-
-
-@pytest.mark.parametrize("method", ["auto", "bootstrap"])
-def test_best_set(race, rng, method):
-    peer = pytest.importorskip("arch.bootstrap")
-    wrong = rng.normal(size=(1500, 1)) + 0.2 * rng.normal(size=(1500, 2000)) > 1.9 - 0.6 * rng.random(2000) ** 3
+    for method in ("auto", "bootstrap")
+)
+def test_best_set(rng, method):
+    peer, m = pytest.importorskip("arch.bootstrap"), sized(2000, 100)
+    wrong = rng.normal(size=(1500, 1)) + 0.2 * rng.normal(size=(1500, m)) > 1.9 - 0.6 * rng.random(m) ** 3
     losses = wrong.astype(float)
 
     def mcs():
@@ -81,13 +84,8 @@ def test_best_set(race, rng, method):
     def both_keep_the_leaders(ours, theirs):
         leaders = set(losses.mean(0).argsort()[:10])
         assert leaders <= set(ours.indices) & set(theirs)
-        assert max(len(ours.indices), len(theirs)) < losses.shape[1]
+        assert max(len(ours.indices), len(theirs)) < m
 
-    race(
-        f"best_set ({method}), 1,500 x 2,000, against MCS",
-        lambda: sp.best_set(wrong, higher_is_better=False, method=method, workers=1),
-        {"arch": mcs},
-        10,
-        agree=both_keep_the_leaders,
-        differs="another test, which keeps another set",
+    return Calls(
+        lambda: sp.best_set(wrong, higher_is_better=False, method=method, workers=1), mcs, agree=both_keep_the_leaders
     )

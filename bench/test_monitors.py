@@ -1,16 +1,19 @@
 """Races, A/B tests and quantile monitors"""
 
+import copy
 import math
 import pickle
 
 import numpy as np
 import pytest
 from agreement import close
+from racing import Calls, Job, races, sized
 
 from suprema.certify import ABMonitor, QuantileMonitor, Race
 
 LOOK_EVERY = 100  # units between looks at an ABMonitor; ville is looked at after every unit
 EVERY_ROW = "ville keeps the limits after every row, and the monitor only the last"
+MOST_STORED_BYTES = 2e6  # of a QuantileMonitor: 65,535 rows as they are, and the earlier ones compacted
 
 
 def experiment(rng, n):
@@ -44,7 +47,8 @@ def test_units_to_find_an_effect(rng):
     assert ours < theirs < math.inf
 
 
-def test_ab_scalar_updates(race, timed, rng):
+@races(Job("ABMonitor, 1,000 scalar updates", usual=["ville"], seconds=0.003))
+def test_ab_scalar_updates(rng):
     peer = pytest.importorskip("ville").BettingABTest
     units = list(zip(*(each.tolist() for each in experiment(rng, 1000)), strict=True))
 
@@ -53,33 +57,24 @@ def test_ab_scalar_updates(race, timed, rng):
             monitor.update(outcome, treated)
         return monitor
 
-    def ours():
-        return feed(ABMonitor(share_treated=0.5))
-
-    race("ABMonitor, 1,000 scalar updates", ours, {"ville": lambda: feed(peer())}, agree=holds_its_estimate)
-    timed(
-        "ABMonitor, 1,000 scalar updates, against its budget",
-        ours,
+    return Calls(
+        lambda: feed(ABMonitor(share_treated=0.5)),
+        lambda: feed(peer()),
+        agree=holds_its_estimate,
         check=lambda monitor: monitor.n_samples == 1000,
-        seconds=0.003,
     )
 
 
-def test_ab_batch(race, rng):
-    peer, units = pytest.importorskip("ville").BettingABTest, experiment(rng, 100_000)
+@races(Job("ABMonitor, 100,000 units", usual=["ville"], differs=EVERY_ROW))
+def test_ab_batch(rng):
+    peer, units = pytest.importorskip("ville").BettingABTest, experiment(rng, sized(100_000, 2000))
 
     def ours():
         monitor = ABMonitor(share_treated=0.5)
         monitor.update(*units)
         return monitor
 
-    race(
-        "ABMonitor, 100,000 units",
-        ours,
-        {"ville": lambda: peer().fit(*units)},
-        agree=holds_its_estimate,
-        differs=EVERY_ROW,
-    )
+    return Calls(ours, lambda: peer().fit(*units), agree=holds_its_estimate)
 
 
 def watched(x):
@@ -88,42 +83,60 @@ def watched(x):
     return monitor
 
 
-def test_quantile_against_ville(race, rng):
-    peer, x = pytest.importorskip("ville").QuantileCS, rng.normal(size=100_000)
-    race(
-        "QuantileMonitor, 100,000 rows",
-        lambda: watched(x),
-        {"ville": lambda: peer(0.5).fit(x)},
-        agree=lambda ours, theirs: close(ours.estimate, theirs.estimate_[-1], rtol=0),
-        differs=EVERY_ROW,
+@races(Job("QuantileMonitor, 100,000 rows", usual=["ville"], differs=EVERY_ROW))
+def test_quantile_against_ville(rng):
+    peer, x = pytest.importorskip("ville").QuantileCS, rng.normal(size=sized(100_000, 2000))
+    return Calls(
+        lambda: watched(x).estimate,
+        lambda: peer(0.5).fit(x),
+        agree=lambda estimate, theirs: close(estimate, theirs.estimate_[-1], rtol=0),
     )
+
+
+@races(Job("QuantileMonitor, 1,000 updates and reads after 50,000 rows", seconds=0.05))
+def test_quantile_reads(rng):
+    monitor, rows = watched(rng.normal(size=50_000)), rng.normal(size=1000).tolist()
+
+    def ours():
+        fed, limits = copy.deepcopy(monitor), []
+        for row in rows:
+            fed.update(row)
+            limits.append((fed.lower, fed.upper))
+        return limits
+
+    return Calls(ours, check=lambda limits: all(-0.05 < lower < 0 < upper < 0.05 for lower, upper in limits))
 
 
 STREAMS = {
     "i.i.d.": lambda rng, n: rng.normal(size=n),
     "sorted": lambda rng, n: np.arange(float(n)),
     "drifting": lambda rng, n: rng.normal(size=n) + np.linspace(0, 0.01, n),
-    # The worst case: every row falls between the limits, and so goes through the heap.
+    # Every row falls between the limits.
     "spiralling": lambda rng, n: (-1.0) ** np.arange(n) * np.arange(n, 0, -1),
 }
 
 
-@pytest.mark.parametrize("stream", STREAMS)
-def test_quantile_time_is_linear(race, rng, stream):
-    x = STREAMS[stream](rng, 10**7)
+@races(
+    Job(
+        f"QuantileMonitor, 10^7 {stream} rows",
+        stream,
+        usual=["100 calls on 10^5"],
+        target=0.5 if stream == "spiralling" else 0.8,
+        yardstick=True,
+    )
+    for stream in STREAMS
+)
+def test_quantile_time_is_linear(rng, stream):
+    x = STREAMS[stream](rng, sized(10**7, 10**5))
 
     def agree(whole, parts):
         assert whole.n_samples == sum(part.n_samples for part in parts)
-        assert len(pickle.dumps(whole)) < 9 * 6 * math.sqrt(len(x))  # a pickled float takes 9 bytes
 
-    rivals = {"100 calls on 10^5": lambda: [watched(part) for part in x.reshape(100, -1)]}
-    race(
-        f"QuantileMonitor, 10^7 {stream} rows",
+    return Calls(
         lambda: watched(x),
-        rivals,
-        0.5 if stream == "spiralling" else 0.8,
+        lambda: [watched(part) for part in x.reshape(100, -1)],
         agree=agree,
-        yardstick=True,
+        check=lambda whole: len(pickle.dumps(whole)) < MOST_STORED_BYTES,
     )
 
 
@@ -131,7 +144,7 @@ def test_quantile_time_is_linear(race, rng, stream):
 def test_evaluations_in_a_race(rng):
     """Not a timing: 30 classifiers that find the same items hard, against scoring all of them on every item."""
     scores = rng.logistic(size=(10_000, 30)) + 2 * rng.normal(size=(10_000, 1)) + np.linspace(2.5, 4.5, 30) > 0
-    models = Race(30, higher_is_better=True, population_size=len(scores))
+    models = Race(30, higher_is_better=True, population_size=len(scores), shuffled=True)
     while not models.finished:
         models.update(scores[models.n_samples : models.n_samples + 20, models.alive])
     print(f"share of the evaluations used: {models.n_evaluations / scores.size:.2f}")

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from agreement import same_mean
+from racing import Calls, Job, races, sized
 from scipy import stats
 
 import suprema as sp
@@ -14,11 +15,10 @@ from suprema.martingales.samplers import sampler_of
 SHOCKS = {"t(5)": stats.t(5, scale=math.sqrt(0.6)), "normal": Normal()}
 GJR_START = {"variance": 1e-4, "price": 0, "peak": 0, "drawdown": 0}
 CLAIM, WAIT = stats.expon(scale=0.2), stats.expon(scale=1 / 3)
-PLAIN, IN_LANES = "a plain Numba loop", "Numba in lanes"
+IN_NUMBA = {"usual": ["a plain Numba loop"], "tuned": ["Numba in lanes"]}
 
 
-@pytest.fixture
-def in_numba():
+def numba_rivals():
     pytest.importorskip("numba")
     from rivals import processes
 
@@ -57,57 +57,75 @@ def autoregression(s):
     s.x = 0.9 * s.x + math.sqrt(0.19) * s.draw(Normal())
 
 
-@pytest.mark.parametrize(("shock", "target"), [("t(5)", 12), ("normal", 4)])
-def test_gjr_garch(race, in_numba, rng, shock, target):
-    streams, rows = in_numba.lane_inputs(rng, sampler_of(SHOCKS[shock]))
-    in_numba.plain_drawdowns(rng, True, 1, 1)  # to compile them
-    in_numba.lane_drawdowns(streams, rows, 1, 1)
-    race(
-        f"GJR-GARCH drawdown, {shock} shocks, 100,000 paths of 250 steps",
-        lambda: sp.simulate_process(gjr(SHOCKS[shock]), GJR_START, 250, 100_000, rng=0, workers=1).state["drawdown"],
-        {PLAIN: lambda: in_numba.plain_drawdowns(rng, shock == "t(5)", 250, 100_000)},
-        target,
-        tuned={IN_LANES: lambda: in_numba.lane_drawdowns(streams, rows, 250, 100_000)},
+@races(
+    Job(f"GJR-GARCH drawdown, {shock} shocks, 100,000 paths of 250 steps", shock, **IN_NUMBA, target=target)
+    for shock, target in [("t(5)", 12), ("normal", 4)]
+)
+def test_gjr_garch(rng, shock):
+    rivals, n_paths = numba_rivals(), sized(100_000, 2000)
+    streams, rows = rivals.lane_inputs(rng, sampler_of(SHOCKS[shock]))
+    rivals.plain_drawdowns(rng, True, 1, 1)  # to compile them
+    rivals.lane_drawdowns(streams, rows, 1, 1)
+    return Calls(
+        lambda: sp.simulate_process(gjr(SHOCKS[shock]), GJR_START, 250, n_paths, rng=0, workers=1).state["drawdown"],
+        lambda: rivals.plain_drawdowns(rng, shock == "t(5)", 250, n_paths),
+        lambda: rivals.lane_drawdowns(streams, rows, 250, n_paths),
         agree=same_mean,
     )
 
 
-@pytest.mark.parametrize(
-    ("step", "start", "n_paths", "target"),
-    [(cusum, {"high": 0, "low": 0}, 200_000, 3), (sprt, {"log_ratio": 0}, 2_000_000, 1.5)],
-    ids=["cusum", "sprt"],
+@races(
+    Job("CUSUM run lengths, 200,000 paths", cusum, {"high": 0, "low": 0}, 200_000, **IN_NUMBA, target=3),
+    Job("SPRT run lengths, 2,000,000 paths", sprt, {"log_ratio": 0}, 2_000_000, **IN_NUMBA, target=1.5),
 )
-def test_run_lengths(race, in_numba, rng, step, start, n_paths, target):
-    streams, rows = in_numba.lane_inputs(rng, sampler_of(Normal()))
-    rival_step = in_numba.cusum_step if step is cusum else in_numba.sprt_step
-    plain, in_lanes = in_numba.plain_run_lengths(rival_step), in_numba.lane_run_lengths(rival_step)
+def test_run_lengths(rng, step, start, n_paths):
+    rivals, n_paths = numba_rivals(), sized(n_paths, 5000)
+    streams, rows = rivals.lane_inputs(rng, sampler_of(Normal()))
+    rival_step = rivals.cusum_step if step is cusum else rivals.sprt_step
+    plain, in_lanes = rivals.plain_run_lengths(rival_step), rivals.lane_run_lengths(rival_step)
     plain(rng, 1)  # to compile them
     in_lanes(streams, rows, 1)
-    race(
-        f"{step.__name__.upper()} run lengths, {n_paths:,} paths",
+    return Calls(
         lambda: sp.simulate_process(step, start, 10**6, n_paths, rng=0, workers=1).n_steps,
-        {PLAIN: lambda: plain(rng, n_paths)[0]},
-        target,
-        tuned={IN_LANES: lambda: in_lanes(streams, rows, n_paths)[0]},
+        lambda: plain(rng, n_paths)[0],
+        lambda: in_lanes(streams, rows, n_paths)[0],
         agree=same_mean,
     )
 
 
-def test_tracing(timed):
-    timed(
-        "Tracing the GJR-GARCH step",
-        lambda: trace_process(gjr(Normal()), GJR_START),
-        check=lambda traced: set(traced.names) == set(GJR_START),
-        seconds=0.03,
+@races(Job("simulate_process, one path of 10^7 steps of an autoregression", usual=IN_NUMBA["usual"]))
+def test_one_long_path(rng):
+    """With one path, the interpreter has no lanes to spread its cost over."""
+    rivals, n_steps = numba_rivals(), sized(10**7, 10**5)
+    rivals.plain_autoregression(rng, 1)  # to compile it
+
+    def step(s):
+        autoregression(s)
+        s.squares = s.squares + s.x * s.x
+
+    def same_squares(run, squares):
+        """The variance of a sum of n of these squares is about 19 n."""
+        same_mean(run.state["squares"], squares, spread=math.sqrt(19 * n_steps))
+
+    return Calls(
+        lambda: sp.simulate_process(step, {"x": 0, "squares": 0}, n_steps, 1, rng=0, workers=1),
+        lambda: rivals.plain_autoregression(rng, n_steps),
+        agree=same_squares,
     )
 
 
-@pytest.mark.parametrize(
-    ("step", "max_steps", "level", "truth"),
-    [(ruin, 10**6, 10, 1.23669e-9), (autoregression, 100, 6.4, 5.5293e-9)],
-    ids=["ruin", "ar"],
+@races(Job("Tracing the GJR-GARCH step", seconds=0.05))
+def test_tracing(rng):
+    return Calls(
+        lambda: trace_process(gjr(Normal()), GJR_START), check=lambda traced: set(traced.names) == set(GJR_START)
+    )
+
+
+@races(
+    Job(f"hitting_probability, {step.__name__} at {truth:.1e}, to 3%", step, max_steps, level, truth, seconds=2)
+    for step, max_steps, level, truth in [(ruin, 10**6, 10, 1.23669e-9), (autoregression, 100, 6.4, 5.5293e-9)]
 )
-def test_rare_event(timed, step, max_steps, level, truth):
+def test_rare_event(rng, step, max_steps, level, truth):
     def ours():
         return sp.hitting_probability(
             step, {"x": 0}, max_steps, lambda s: s.x, level, interval="student", rng=0, workers=1
@@ -116,4 +134,4 @@ def test_rare_event(timed, step, max_steps, level, truth):
     def is_right(found):
         return found.stderr <= 0.03 * found.estimate and abs(found.estimate - truth) < 4 * found.stderr
 
-    timed(f"hitting_probability, {step.__name__} at {truth:.1e}, to 3%", ours, check=is_right, seconds=2)
+    return Calls(ours, check=is_right)

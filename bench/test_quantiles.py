@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from agreement import close
+from racing import Calls, Job, races, sized
 from rivals.order_statistics import delong, dkw_band, dkw_shortfall, scipy_quantiles
 from scipy import stats
 
@@ -34,16 +35,16 @@ def scored(rng, n_each, auc):
     return labels, rng.normal(size=2 * n_each) + np.sqrt(2) * stats.norm.ppf(auc) * labels
 
 
-@pytest.mark.parametrize(("n", "m", "target"), [(10**6, 1, 1), (1000, 1000, 5), (10**4, 1000, 5), (10**5, 200, 5)])
-def test_quantiles_against_scipy(race, rng, n, m, target):
-    x = rng.lognormal(size=(n, m))
-    rivals = {"a loop over SciPy's `quantile_test`": lambda: scipy_quantiles(x, 0.95)}
-    race(
-        f"p95 limits, {n:,} x {m:,}",
+@races(
+    Job(f"p95 limits, {n:,} x {m:,}", n, m, usual=["a loop over SciPy's `quantile_test`"], target=target)
+    for n, m, target in [(10**6, 1, 1), (1000, 1000, 5), (10**4, 1000, 5), (10**5, 200, 5)]
+)
+def test_quantiles_against_scipy(rng, n, m):
+    x = rng.lognormal(size=sized((n, m), (1000, min(m, 20))))
+    return Calls(
         lambda: sp.quantile_interval(x, 0.95, workers=1),
-        rivals,
-        target,
-        agree=lambda ours, theirs: close(np.reshape([ours.lower, ours.upper], (2, m)), theirs, rtol=0),
+        lambda: scipy_quantiles(x, 0.95),
+        agree=lambda ours, theirs: close(np.reshape([ours.lower, ours.upper], (2, -1)), theirs, rtol=0),
     )
 
 
@@ -57,14 +58,10 @@ def test_band_against_dkw(rng):
     assert ratio <= 0.1
 
 
-def test_band(timed, rng):
-    x = rng.lognormal(size=10**6)
-    timed(
-        "cdf_band, 10^6 rows",
-        afresh(lambda: sp.cdf_band(x)),
-        check=lambda band: np.array_equal(band.points, np.unique(x)),
-        seconds=0.5,
-    )
+@races(Job("cdf_band, 10^6 rows", seconds=0.5))
+def test_band(rng):
+    x = rng.lognormal(size=sized(10**6, 1000))
+    return Calls(afresh(lambda: sp.cdf_band(x)), check=lambda band: np.array_equal(band.points, np.unique(x)))
 
 
 @pytest.mark.study
@@ -79,19 +76,17 @@ def test_shortfall_against_dkw(rng):
     assert max(ratios) <= 1 and min(ratios) < 0.5
 
 
-def test_shortfall(race, rng):
+@races(Job("shortfall, 10,000 x 100", usual=["from DKW"], differs="DKW's band is cruder, and needs no calibration"))
+def test_shortfall(rng):
     def within_dkw(ours, theirs):
         lower, upper = np.transpose(theirs)
         assert np.all((lower < ours.estimate) & (ours.estimate < upper))
 
-    x = rng.beta(2, 5, (10**4, 100))
-    rivals = {"from DKW": lambda: [dkw_shortfall(column, 0.05) for column in x.T]}
-    race(
-        "shortfall, 10,000 x 100",
+    x = rng.beta(2, 5, sized((10**4, 100), (1000, 10)))
+    return Calls(
         afresh(lambda: sp.shortfall_interval(x, 0.05, workers=1)),
-        rivals,
+        lambda: [dkw_shortfall(column, 0.05) for column in x.T],
         agree=within_dkw,
-        differs="DKW's band is cruder, and needs no calibration",
     )
 
 
@@ -105,12 +100,10 @@ def test_auc_against_delong(rng, auc):
     assert ratio <= 1.5 or auc > 0.95  # near 1 DeLong's interval shrinks to a point, and misses
 
 
-@pytest.mark.parametrize("auc", [0.6, 0.95, 0.9999])
-def test_auc(timed, rng, auc):
-    labels, scores = scored(rng, 500_000, auc)
-    timed(
-        f"metric_interval, an AUC of {auc}, 10^6 rows",
+@races(Job(f"metric_interval, an AUC of {auc}, 10^6 rows", auc, seconds=1) for auc in (0.6, 0.95, 0.9999))
+def test_auc(rng, auc):
+    labels, scores = scored(rng, sized(500_000, 1000), auc)
+    return Calls(
         lambda: sp.metric_interval(labels, scores, "auc", workers=1),
         check=lambda found: found.estimate == pytest.approx(delong(labels, scores)[0]),
-        seconds=1,
     )

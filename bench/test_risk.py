@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 from agreement import close
+from racing import Calls, Job, races, sized
 from scipy import special, stats
 
 import suprema as sp
 
-mapie = pytest.importorskip("mapie.risk_control")
-methods = pytest.importorskip("mapie.risk_control._base_controller")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # MAPIE warns when it certifies nothing
 
 ALPHA = 0.1  # MAPIE's default
@@ -40,7 +39,9 @@ def true_recall(threshold, share):
 
 
 def mapie_threshold(labels, probabilities, metric="precision"):
-    controller = mapie.BinaryClassificationController(lambda x: x, metric, PRECISION)
+    from mapie.risk_control import BinaryClassificationController
+
+    controller = BinaryClassificationController(lambda x: x, metric, PRECISION)
     return controller.calibrate(probabilities, labels).best_predict_param
 
 
@@ -53,14 +54,17 @@ def our_threshold(labels, scores, metric="precision"):
 
 
 def mapie_holm(losses, target, binary):
+    from mapie.risk_control._base_controller import ltt_procedure
+
     (n, m), risks = losses.shape, losses.mean(axis=0)[None]
-    valid, _ = methods.ltt_procedure(risks, np.array([[target]]), ALPHA, np.full((1, m), n), binary, "bonferroni_holm")
+    valid, _ = ltt_procedure(risks, np.array([[target]]), ALPHA, np.full((1, m), n), binary, "bonferroni_holm")
     return set(valid[0])
 
 
 @pytest.mark.study
 @pytest.mark.parametrize("kind", LOSSES)
 def test_certifies_all_that_mapie_does(rng, kind):
+    pytest.importorskip("mapie.risk_control")
     means, binary = np.linspace(0.02, 0.2, 50), kind.startswith("0/1")
     for n in (100, 1000, 10_000):
         n_ours = n_theirs = 0
@@ -72,20 +76,26 @@ def test_certifies_all_that_mapie_does(rng, kind):
         print(f"{kind}, {n:,} rows: {n_ours / 10} of 50 settings certified, MAPIE {n_theirs / 10}")
 
 
-@pytest.mark.parametrize("kind", LOSSES)
-def test_control_risk(race, rng, kind):
-    losses, binary = LOSSES[kind](rng, 10_000, np.linspace(0.02, 0.2, 50)), kind.startswith("0/1")
+@races(
+    Job(
+        f"control_risk, {kind}, 10,000 x 50",
+        kind,
+        usual=["MAPIE's Holm"],
+        differs="" if kind.startswith("0/1") else "MAPIE's p-values need only the means",
+    )
+    for kind in LOSSES
+)
+def test_control_risk(rng, kind):
+    pytest.importorskip("mapie.risk_control")
+    losses = LOSSES[kind](rng, sized(10_000, 1000), np.linspace(0.02, 0.2, 50))
 
     def certifies_as_much(ours, theirs):
         assert theirs and theirs <= set(ours.certified_columns)
 
-    rivals = {"MAPIE's Holm": lambda: mapie_holm(losses, 0.15, binary)}
-    race(
-        f"control_risk, {kind}, 10,000 x 50",
+    return Calls(
         lambda: sp.control_risk(losses, 0.15, alpha=ALPHA, workers=1),
-        rivals,
+        lambda: mapie_holm(losses, 0.15, kind.startswith("0/1")),
         agree=certifies_as_much,
-        differs="" if binary else "MAPIE's p-values need only the means",
     )
 
 
@@ -94,6 +104,7 @@ def test_control_risk(race, rng, kind):
     ("n", "share", "n_runs"), [(300, 0.3, 200), (300, 0.5, 200), (3000, 0.3, 100), (30_000, 0.3, 20)]
 )
 def test_more_recall_than_mapie(rng, n, share, n_runs):
+    pytest.importorskip("mapie.risk_control")
     samples = [scored(rng, n, share) for _ in range(n_runs)]
     ours = np.mean([true_recall(our_threshold(labels, scores), share) for labels, scores in samples])
     theirs = np.mean([true_recall(mapie_threshold(labels, both_classes(scores)), share) for labels, scores in samples])
@@ -101,17 +112,24 @@ def test_more_recall_than_mapie(rng, n, share, n_runs):
     assert ours > theirs
 
 
-@pytest.mark.parametrize("metric", ["precision", "recall"])
-def test_a_million_rows(race, timed, rng, metric):
-    labels, scores = scored(rng, 10**6, 0.3)
-    probabilities = both_classes(scores)
-    label, ours = f"threshold for a {metric}, 10^6 rows", lambda: our_threshold(labels, scores, metric)
-    race(
-        label,
-        ours,
-        {"MAPIE": lambda: mapie_threshold(labels, probabilities, metric)},
-        50,
-        agree=lambda threshold, theirs: close(threshold, theirs, atol=0.02),
+@races(
+    Job(
+        f"threshold for a {metric}, 10^6 rows",
+        metric,
+        usual=["MAPIE"],
+        target=50,
+        megabytes=32,  # four times the scores
         differs="it tries only 100 thresholds",
+        once=["MAPIE"],
     )
-    timed(f"{label}, its memory", ours, check=lambda threshold: 0 < threshold < 1, megabytes=4 * scores.nbytes / 1e6)
+    for metric in ("precision", "recall")
+)
+def test_a_million_rows(rng, metric):
+    pytest.importorskip("mapie.risk_control")
+    labels, scores = scored(rng, sized(10**6, 20_000), 0.3)
+    probabilities = both_classes(scores)
+    return Calls(
+        lambda: our_threshold(labels, scores, metric),
+        lambda: mapie_threshold(labels, probabilities, metric),
+        agree=lambda threshold, theirs: close(threshold, theirs, atol=0.02),
+    )

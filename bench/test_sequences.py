@@ -2,10 +2,13 @@
 
 import pytest
 from agreement import close
+from racing import Calls, Job, races, sized
+from runs import OURS
 
 import suprema as sp
 
 OWN_BETS = "each picks its own bets"
+IN_PARTS = "100 calls on 10^5"
 
 
 def overlaps(lower, upper, peer):
@@ -14,40 +17,51 @@ def overlaps(lower, upper, peer):
     assert 0.5 < (upper - lower) / (peer.upper_[-1] - peer.lower_[-1]) < 2
 
 
-@pytest.mark.parametrize(
-    ("method", "name", "target"),
-    [
+@races(
+    Job(
+        f"confidence_sequence, {method}, 100,000 rows",
+        method,
+        name,
+        usual=[f"ville's {name}"],
+        target=target,
+        differs=OWN_BETS,
+    )
+    for method, name, target in [
+        ("mixture", "BettingCS", 5),
         ("betting", "BettingCS", 10),
         ("empirical-bernstein", "EmpiricalBernsteinCS", 2),
         ("hoeffding", "GaussianMixtureCS", 2),
-    ],
+    ]
 )
-def test_against_ville(race, rng, method, name, target):
-    peer, x = getattr(pytest.importorskip("ville"), name), rng.beta(2, 5, 100_000)
+def test_against_ville(rng, method, name):
+    """Both sides give the limits after every row."""
+    peer, x = getattr(pytest.importorskip("ville"), name), rng.beta(2, 5, sized(100_000, 5000))
     options = {"sigma": 0.5} if method == "hoeffding" else {}
-    race(
-        f"confidence_sequence, {method}, 100,000 rows",
+    return Calls(
         lambda: sp.confidence_sequence(x, method=method, workers=1),
-        {f"ville's {name}": lambda: peer(**options).fit(x)},
-        target,
+        lambda: peer(**options).fit(x),
         agree=lambda ours, theirs: overlaps(ours.lower[-1], ours.upper[-1], theirs),
-        differs=OWN_BETS,
     )
 
 
-def test_time_is_linear(race, rng):
-    x = rng.beta(2, 5, 10**7)
-    race(
-        "confidence_sequence, betting, 10^7 rows",
-        lambda: sp.confidence_sequence(x, workers=1),
-        {"100 calls on 10^5": lambda: [sp.confidence_sequence(part, workers=1) for part in x.reshape(100, -1)]},
-        0.8,
-        agree=lambda whole, parts: close(whole.lower[:100_000], parts[0].lower, atol=1e-6),
-        yardstick=True,
+@races(
+    Job(f"confidence_sequence, {method}, 10^7 rows", method, usual=[IN_PARTS], target=0.8, yardstick=True, once=once)
+    for method, once in [("mixture", [OURS, IN_PARTS]), ("betting", [])]
+)
+def test_time_is_linear(rng, method):
+    x = rng.beta(2, 5, sized(10**7, 10**5))
+    return Calls(
+        lambda: sp.confidence_sequence(x, method=method, workers=1),
+        lambda: [sp.confidence_sequence(part, method=method, workers=1) for part in x.reshape(100, -1)],
+        agree=lambda whole, parts: close(whole.lower[: len(x) // 100], parts[0].lower, atol=1e-6),
     )
 
 
-def test_scalar_updates(race, rng):
+@races(
+    Job(f"MeanMonitor, {method}, 1,000 scalar updates", method, usual=["ville's BettingCS"], differs=OWN_BETS)
+    for method in ("mixture", "betting")
+)
+def test_scalar_updates(rng, method):
     peer, x = pytest.importorskip("ville").BettingCS, rng.beta(2, 5, 1000).tolist()
 
     def feed(monitor):
@@ -55,10 +69,8 @@ def test_scalar_updates(race, rng):
             monitor.update(value)
         return monitor
 
-    race(
-        "MeanMonitor, 1,000 scalar updates",
-        lambda: feed(sp.certify.MeanMonitor()),
-        {"ville's BettingCS": lambda: feed(peer())},
+    return Calls(
+        lambda: feed(sp.certify.MeanMonitor(method=method)),
+        lambda: feed(peer()),
         agree=lambda ours, theirs: overlaps(ours.lower, ours.upper, theirs),
-        differs=OWN_BETS,
     )

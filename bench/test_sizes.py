@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
+from racing import Calls, Job, races, sized
 from test_processes import GJR_START, autoregression, gjr
 
 import suprema as sp
@@ -72,7 +73,7 @@ ON_TABLES = {
         lambda x: sp.simultaneous_bounds(x, strata=np.arange(len(x)) % 5, workers=1),
         ordered,
     ),
-    "compare": (lambda x: sp.compare(x[:, 1:], x[:, 0], workers=1), ordered),
+    "compare": (lambda x: sp.compare(x[:, 1:], x[:, 0], prespecified=True, workers=1), ordered),
     "best_set": (lambda x: sp.best_set(x, **BEST), keeps_a_good_one),
     "best_set (bootstrap)": (lambda x: sp.best_set(x, method="bootstrap", rng=0, **BEST), keeps_a_good_one),
     "winner": (lambda x: sp.winner(x, rng=0, **BEST), ordered),
@@ -117,35 +118,33 @@ ON_VALUES = {
 }
 
 
-def time_sizes(timed, inputs, call, check):
-    """`inputs` yields a label and an input three times. The third is ten times the second."""
-    seconds = None
-    for place, (label, data) in enumerate(inputs):
-        seconds = timed(label, functools.partial(call, data), check=check, tenth=seconds if place == 2 else None)
+def three_sizes(labelled_sizes, *arguments):
+    """The third size is ten times the second. With --small, each job gets the first."""
+    labels, sizes = zip(*labelled_sizes, strict=True)
+    for label, size, tenth in zip(labels, sizes, (None, None, labels[1]), strict=True):
+        yield Job(label, sized(size, sizes[0]), *arguments, tenth=tenth)
 
 
-@functools.cache
-def table(make, n, m):
-    return make(np.random.default_rng(0), n, m)
+def table_jobs():
+    for name in ON_TABLES:
+        columns = FEWER_COLUMNS if name in IN_PAIRS else COLUMNS
+        for kind, make in ("floats", scores), ("bool", right):
+            for shapes in [(n, 50) for n in ROWS], [(500, m) for m in columns]:
+                yield from three_sizes([(f"{name}, {n:,} x {m:,} {kind}", (n, m)) for n, m in shapes], name, make)
 
 
-@pytest.mark.parametrize("grown", ["rows", "columns"])
-@pytest.mark.parametrize("make", [scores, right])
-@pytest.mark.parametrize("name", ON_TABLES)
-def test_on_tables(timed, name, make, grown):
-    columns = FEWER_COLUMNS if name in IN_PAIRS else COLUMNS
-    shapes = [(n, 50) for n in ROWS] if grown == "rows" else [(500, m) for m in columns]
-    kind = "floats" if make is scores else "bool"
-    inputs = ((f"{name}, {n:,} x {m:,} {kind}", table(make, n, m)) for n, m in shapes)
-    time_sizes(timed, inputs, *ON_TABLES[name])
+@races(table_jobs())
+def test_on_tables(rng, shape, name, make):
+    call, check = ON_TABLES[name]
+    return Calls(functools.partial(call, make(rng, *shape)), check=check)
 
 
-@pytest.mark.parametrize("name", ON_VALUES)
-def test_on_values(timed, rng, name):
+@races(*(three_sizes([(f"{name}, n = {n:,}", n) for n in VALUES], name) for name in ON_VALUES))
+def test_on_values(rng, n, name):
     make, call, check = ON_VALUES[name]
-    time_sizes(timed, ((f"{name}, n = {n:,}", make(rng, n)) for n in VALUES), call, check)
+    return Calls(functools.partial(call, make(rng, n)), check=check)
 
 
-def test_planning(timed):
-    inputs = ((f"rows_to_detect, a difference of {gap}", gap) for gap in (0.1, 0.01, 0.0032))  # ten times the rows
-    time_sizes(timed, inputs, functools.partial(sp.rows_to_detect, disagreement=0.2), lambda rows: rows > 10)
+@races(three_sizes((f"rows_to_detect, a difference of {gap}", gap) for gap in (0.1, 0.01, 0.0032)))
+def test_planning(rng, gap):
+    return Calls(lambda: sp.rows_to_detect(gap, disagreement=0.2), check=lambda rows: rows > 10)

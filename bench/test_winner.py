@@ -1,13 +1,13 @@
 """The winner"""
 
 import numpy as np
-import pytest
 from agreement import close
+from racing import Calls, Job, races, sized
 from rivals import winner as rivals
 
 import suprema as sp
 
-N, M = 10_000, 2000
+N, M = sized((10_000, 2000), (3000, 20))
 MOST_SECONDS = {"softmax": 0.05, "simulated": 0.5}
 NO_REGRET = "the rival leaves out the regret"
 TABLES = {
@@ -18,47 +18,31 @@ TABLES = {
 }
 
 
-def lower_limit(right, method):
-    return sp.winner(right, higher_is_better=True, side="lower", method=method, rng=0, workers=1).lower
-
-
-@pytest.mark.parametrize("table", TABLES)
-def test_winner_by_softmax(race, rng, table):
-    right = TABLES[table](rng)
-    label = f"winner (softmax), 10,000 x 2,000, {table}"
-    race(
-        label,
-        lambda: lower_limit(right, "softmax"),
-        {},
-        tuned={"NumPy": lambda: rivals.softmax_lower(right)},
-        agree=close,
+@races(
+    Job(
+        f"winner ({method}), 10,000 x 2,000, {table}",
+        method,
+        table,
+        tuned=["NumPy"],
+        seconds=seconds,
+        megabytes=64,
         differs=NO_REGRET,
+        once=["NumPy"] if method == "simulated" else [],
     )
-
-
-@pytest.mark.parametrize("table", TABLES)
-def test_winner_by_simulation(race, rng, table):
+    for method, seconds in MOST_SECONDS.items()
+    for table in TABLES
+)
+def test_winner(rng, method, table):
     right = TABLES[table](rng)
     score = right.mean(0).max()
-    label = f"winner (simulated), 10,000 x 2,000, {table}"
-    race(
-        label,
-        lambda: lower_limit(right, "simulated"),
-        {},
-        tuned={"NumPy": lambda: rivals.simulated_lower(right)},
-        agree=lambda ours, theirs: close(score - ours, score - theirs, rtol=0.08),
-        differs=NO_REGRET,
-    )
+    rival = rivals.softmax_lower if method == "softmax" else rivals.simulated_lower
 
+    def same_margin(ours, theirs):
+        close(score - ours, score - theirs, rtol=0.08)
 
-@pytest.mark.parametrize("method", MOST_SECONDS)
-@pytest.mark.parametrize("table", TABLES)
-def test_winner_within_its_budget(timed, rng, table, method):
-    right = TABLES[table](rng)
-    timed(
-        f"winner ({method}), {table}, against its budget",
-        lambda: lower_limit(right, method),
-        check=lambda lower: 0 < right.mean(0).max() - lower < 0.03,
-        seconds=MOST_SECONDS[method],
-        megabytes=64,
+    return Calls(
+        lambda: sp.winner(right, higher_is_better=True, side="lower", method=method, rng=0, workers=1).lower,
+        lambda: rival(right),
+        agree=close if method == "softmax" else same_margin,
+        check=lambda lower: 0 < score - lower < 0.03,
     )

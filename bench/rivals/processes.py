@@ -45,6 +45,16 @@ def plain_drawdowns(rng, heavy, n_steps, n_paths):
     return out
 
 
+@numba.njit
+def plain_autoregression(rng, n_steps):
+    """The sum of squares along one path."""
+    x = squares = 0.0
+    for _ in range(n_steps):
+        x = 0.9 * x + math.sqrt(0.19) * rng.standard_normal()
+        squares += x * x
+    return squares
+
+
 def plain_run_lengths(step):
     @numba.njit
     def run(rng, n_paths):
