@@ -40,6 +40,8 @@ def refusal(run, earlier):
         return "The times of a run with --small mean nothing."
     if earlier and earlier.build != run.build:
         return f"One run is of the {run.build} build, and the other of {earlier.build}."
+    if earlier and earlier.machine["blas"] != run.machine["blas"]:
+        return f"One run used {run.machine['blas']}, and the other {earlier.machine['blas']}."
     if earlier and not in_both(run, earlier):
         return "The runs have no job in common."
     return None

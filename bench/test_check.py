@@ -14,13 +14,14 @@ def saved(tmp_path):
     """Write a run of one job as the plugin would. `times` has the seconds of each contender that ran."""
     numbers = itertools.count()
 
-    def save(times, *, label="sort", wrong=None, build="avx2", small=False, failed=(), **declared):
+    def save(times, *, label="sort", wrong=None, build="avx2", blas="Haswell", small=False, failed=(), **declared):
         info = Job(label, usual=["slow", "fast"], **declared).info | {"megabytes": 10}
         cases = [
             {"group": label, "stats": {"min": time}, "extra_info": info | {"contender": name, "checked": name != wrong}}
             for name, time in times.items()
         ]
-        run = {"machine_info": {"instruction_set": build}, "commit_info": {"id": "abc"}, "benchmarks": cases}
+        machine = {"instruction_set": build, "blas": blas}
+        run = {"machine_info": machine, "commit_info": {"id": "abc"}, "benchmarks": cases}
         path = tmp_path / f"{next(numbers)}.json"
         path.write_text(json.dumps(run | {"small": small, "skipped": [], "failed": failed}))
         return str(path)
@@ -64,6 +65,7 @@ def test_one_run(saved, capsys, times, options, status, printed):
         ({OURS: 2, "slow": 100, "fast": 20}, {}, ["--times"], 1, "SLOWER  sort: from 1,000 to 2,000 ms, +100%"),
         ({OURS: 1.2}, {"target": 10}, ["--times"], 0, "Problems: 0"),
         (TEN_TIMES, {"build": "avx512"}, [], 1, "the other of avx2"),
+        (TEN_TIMES, {"blas": "Prescott"}, [], 1, "the other Haswell"),
         (TEN_TIMES, {"label": "search"}, [], 1, "no job in common"),
     ],
 )

@@ -60,3 +60,19 @@ def test_batched_suprema(rivals, rng, container):
     batches = [(1 - 2 * generator.integers(2, size=600), generator.integers(128, size=600)) for _ in range(3)]
     signs = np.vstack([reference.expand_batch(*batch, 128) for batch in batches])[:300]
     assert_allclose(rivals.batched_suprema(container(values), 300, 1), reference.rademacher(values, signs)[0])
+
+
+def test_holm_over_directed_claims(rivals):
+    """Three pairs make six claims. Holm over the pairs alone would accept 0.024 too."""
+    holm_count = importlib.import_module("rivals.leaderboard").holm_count
+    assert holm_count(np.array([0.016, 0.024, 0.9]), 0.05) == 1
+    assert holm_count(np.array([0.016, 0.019, 0.9]), 0.05) == 2
+
+
+def test_stratified_t_test(rivals, rng):
+    """With two strata, the average of their mean differences is Welch's statistic for one against minus the other."""
+    told_apart = importlib.import_module("rivals.leaderboard").stratified_t_tests_told_apart
+    values, strata = rng.normal([0, 0.1], size=(1000, 2)), np.repeat([0, 1], [300, 700])
+    first, second = np.split(values[:, 0] - values[:, 1], [300])
+    pvalue = 2 * stats.t.sf(abs(stats.ttest_ind(first, -second, equal_var=False).statistic), 998)
+    assert [told_apart(values, strata, share * pvalue) for share in (0.999, 1.001)] == [0, 1]
