@@ -21,11 +21,11 @@ from suprema._kernels.runtime cimport attach
 
 import numpy as np
 
-from suprema._engine.checks import draw_seed
+from suprema._core.checks import draw_seed
 from suprema._kernels import tails as compiled
 from suprema.inequalities import Boundary, GammaExponentialMixture, TailBound
 from suprema.martingales import TracedProcess
-from suprema.martingales.quantiles import normal_table
+from suprema.martingales._laws.tables import normal_table
 
 
 cdef extern from "suprema.h":

@@ -2,14 +2,24 @@
 
 import importlib
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from ._engine import threads as _threads  # noqa: F401  (it must load before the main thread returns)
+from . import _old_pickles
 from ._kernels import runtime as _runtime
+
+# SciPy is imported on first use, and from version 1.18 it imports this module. That fails once the main thread has
+# returned, since the module registers an exit handler. So it is imported now, unless it is too late already.
+with suppress(RuntimeError):
+    import concurrent.futures.thread  # noqa: F401
 
 if TYPE_CHECKING:
     from . import certify, complexity, inequalities, martingales
     from .certify import (
+        ABMonitor,
+        MeanMonitor,
+        QuantileMonitor,
+        Race,
         best_set,
         cdf_band,
         choose_threshold,
@@ -37,6 +47,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
+    "ABMonitor",
+    "MeanMonitor",
+    "QuantileMonitor",
+    "Race",
     "best_set",
     "cdf_band",
     "certify",
@@ -73,6 +87,8 @@ __all__ = [
     "uniform_deviation",
     "winner",
 ]
+
+_old_pickles.register()
 
 
 def instruction_set() -> str:
@@ -115,7 +131,7 @@ def __getattr__(name: str) -> Any:
     if name in ("capi", "certify", "complexity", "ffi", "inequalities", "martingales", "plot", "reference"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in __all__:
-        for home in ("complexity", "martingales", "certify"):
+        for home in ("certify", "complexity", "martingales"):
             package = importlib.import_module(f"{__name__}.{home}")
             if name in package.__all__:
                 return globals().setdefault(name, getattr(package, name))

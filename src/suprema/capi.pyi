@@ -1,4 +1,4 @@
-from ._engine.types import Floats, Seed
+from ._core.types import Floats, Seed
 from .inequalities import Boundary, TailBound
 from .martingales import TracedProcess
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 import suprema as sp
 from suprema import reference
-from suprema._inference.bands import band_edge, log_binomials, log_crossing_bound
+from suprema.certify._cdf_band import band_edge, log_binomials, log_crossing_bound
 
 
 def plain_bound(edge):

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal, sparse, stats
 
 import suprema as sp
-from suprema._engine.table import as_table
-from suprema._inference.block_lengths import checked_length
+from suprema._core.table import as_table
+from suprema.certify._means.blocks import checked_length
 
 RETURNS = {"method": "bootstrap", "support": (-np.inf, np.inf)}
 

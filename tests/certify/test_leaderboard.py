@@ -13,9 +13,8 @@ from scipy.stats import multinomial
 
 import suprema as sp
 from suprema import reference
-from suprema._inference.families import pairs
-from suprema._inference.holm import holm
-from suprema._inference.ranks import holm_threshold
+from suprema.certify._means import leaderboard as pairs
+from suprema.certify._multiple import holm, holm_threshold
 
 
 def board(values, **options):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom, multinomial, t
 
 import suprema as sp
-from suprema._engine.formulas import binomial_upper, evaluate, student_quantile
+from suprema._core.formulas import binomial_upper, evaluate, student_quantile
 from suprema._kernels.limits import kl_uppers
 
 METHODS = ["hoeffding", "kl", "hoeffding-bentkus", "hinge", "empirical-bernstein", "moment"]

@@ -11,7 +11,7 @@ from sklearn import metrics
 
 import suprema as sp
 from suprema import reference
-from suprema._inference import auc
+from suprema.certify._classifiers import metrics as auc
 
 RNG = np.random.default_rng(0)
 PEERS = {
@@ -74,7 +74,7 @@ def test_coverage_of_auc_by_enumeration_with_ties(n_positive, n_negative):
     level, m = 0.4, table.shape[1]
     ordered = [(np.sign(x[:n_positive, None] - x[n_positive:]) + 1) / 2 for x in table.T]
     wins = np.sort([each.sum(axis=int(n_positive <= n_negative)) for each in ordered])
-    lower, worst = auc.lower_limits(wins, max(n_positive, n_negative), -math.log(level)), 0
+    lower, worst = auc.auc_lower_limits(wins, max(n_positive, n_negative), -math.log(level)), 0
     assert lower[m // 2] == pytest.approx(
         auc_of(*np.split(table[:, m // 2], [n_positive]), alpha=level, side="lower").lower
     )
@@ -89,8 +89,8 @@ def test_coverage_of_auc_by_enumeration_with_ties(n_positive, n_negative):
 def test_coverage_of_auc_for_continuous_scores():
     scores = RNG.normal(size=(2000, 30, 1)) * 2 + 2 > RNG.normal(size=(2000, 1, 50))
     wins, truth = np.sort(scores.sum(axis=2)).astype(float), stats.norm.cdf(2 / math.sqrt(5))
-    assert_rate_at_most(auc.lower_limits(wins, 50, -math.log(0.4)) > truth, 0.4)
-    assert_rate_at_most(1 - auc.lower_limits(50 - wins[:, ::-1], 50, -math.log(0.4)) < truth, 0.4)
+    assert_rate_at_most(auc.auc_lower_limits(wins, 50, -math.log(0.4)) > truth, 0.4)
+    assert_rate_at_most(1 - auc.auc_lower_limits(50 - wins[:, ::-1], 50, -math.log(0.4)) < truth, 0.4)
 
 
 @pytest.mark.parametrize(("n_positive", "n_negative", "shift"), [(12, 30, 1), (40, 9, 2), (150, 200, 1), (200, 200, 4)])

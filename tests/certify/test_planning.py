@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import suprema as sp
-from suprema._inference import power
+from suprema.certify import _planning as power
 
 
 def test_known_answer():

@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import suprema as sp
 from suprema import reference
-from suprema._engine.table import SMALL
-from suprema._inference import quantile_sequence
-from suprema._inference.quantile_ranks import sample_rank
+from suprema._core.containers import SMALL
 from suprema.certify import QuantileMonitor
+from suprema.certify._quantiles import sample_rank
+from suprema.certify._streams import quantile as quantile_sequence
 
 
 def ranks(n, q, **options):

@@ -7,8 +7,8 @@ import scipy.sparse
 from scipy import special, stats
 
 import suprema as sp
-from suprema._inference.fallback import fallback
-from suprema._inference.holm import holm
+from suprema.certify._multiple import holm
+from suprema.certify._risk import fallback
 
 METHODS = ["holm", "monotone", "fallback"]
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import suprema as sp
 from suprema import reference
-from suprema._inference.bands import band_edge
+from suprema.certify._cdf_band import band_edge
 
 RNG = np.random.default_rng(0)
 QUARTIC = ((np.arange(1000) + 0.5) / 1000) ** 4

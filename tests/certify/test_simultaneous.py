@@ -10,14 +10,13 @@ from scipy.stats import beta, multinomial
 
 import suprema as sp
 from suprema import reference
-from suprema._engine.moments import moments
-from suprema._engine.schedule import Schedule
-from suprema._engine.signs import Signs
-from suprema._engine.table import as_table
-from suprema._inference.anchored_bound import anchored_width
-from suprema._inference.rademacher_bounds import Complexity
-from suprema._inference.spending import on_maximum
+from suprema._core.parallel import Schedule
+from suprema._core.signs import Signs
+from suprema._core.sums import moments
+from suprema._core.table import as_table
 from suprema._kernels.limits import variance_upper
+from suprema.certify._learning.symmetrisation import Complexity
+from suprema.certify._means.simultaneous_bounds import anchored_width
 
 METHODS = ["auto", "union", "anchored", "rademacher"]
 U = math.log(20)
@@ -39,7 +38,7 @@ def test_known_answers():
         (small, "variance", 0.1202712286947),
         (large, "variance", 0.005497789347534),
     ]:
-        assert sum(sample.terms(method, on_maximum(0.05), "upper")[1].values()) == pytest.approx(expected, rel=1e-10)
+        assert sum(sample.terms(method, -np.log(0.05), "upper")[1].values()) == pytest.approx(expected, rel=1e-10)
     union = sp.simultaneous_bounds(
         np.broadcast_to(np.arange(1000)[:, None] < 150, (1000, 10_000)), side="upper", method="union"
     )

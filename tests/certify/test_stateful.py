@@ -13,7 +13,7 @@ import pytest
 from helpers import FORMS
 from test_any_input import ODD, assert_clear
 
-from suprema._engine.table import Table
+from suprema._core.table import Table
 from suprema.certify import ABMonitor, MeanMonitor, QuantileMonitor, Race
 
 KINDS = [Race, ABMonitor, QuantileMonitor, MeanMonitor]
@@ -99,14 +99,14 @@ def test_an_error_changes_nothing(rng, kind, n, bad):
 
 @pytest.mark.parametrize("kind", KINDS[:3])
 def test_an_interrupted_batch_changes_nothing(rng, kind, monkeypatch):
-    watcher, rows, bands = new(kind), rng.random((10_000, 3)), Table.bands
+    watcher, rows, chunks = new(kind), rng.random((10_000, 3)), Table.chunks
 
     def interrupted(table):
-        yield from bands(table)
+        yield from chunks(table)
         if table.shape[1] == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Table, "bands", interrupted)
+    monkeypatch.setattr(Table, "chunks", interrupted)
     with pytest.raises(KeyboardInterrupt):
         feed(watcher, rows, len(rows))
     assert state(watcher) == state(new(kind))

@@ -10,9 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import suprema as sp
-from suprema._inference.voting.margins import sampled_bounds
-from suprema._inference.voting.out_of_bag import out_of_bag_upper
-from suprema._inference.voting.oversampling import n_copies
+from suprema.certify._learning.ensembles import n_copies, out_of_bag_upper
+from suprema.certify._learning.margins import sampled_bounds
 from suprema.complexity import Linear, Stumps
 
 Z, U = np.tile([0.1, 0.3, 0.5, 0.7], 2500), math.log(20)

@@ -123,7 +123,7 @@ def test_auto_looks_only_at_the_shape_and_the_declaration(monkeypatch):
     assert best(COPIES.astype(float), support="binary").method == "simulated"
     assert best(COPIES, nan_policy="omit").method == "union"
     assert best({"a": [True, False], "b": [0.0, 1.0]}).method == "union"
-    monkeypatch.setattr("suprema._inference.winner.limits.MOST_SIMULATED_ENTRIES", COPIES.size - 1)
+    monkeypatch.setattr("suprema.certify._means.winner.MOST_SIMULATED_ENTRIES", COPIES.size - 1)
     assert best(COPIES).method == "softmax"
 
 

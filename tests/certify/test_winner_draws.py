@@ -10,12 +10,11 @@ from scipy import stats
 
 import suprema as sp
 from suprema import reference
-from suprema._engine.schedule import Schedule
-from suprema._engine.table import as_table
-from suprema._inference.winner import simulated
-from suprema._inference.winner.contest import Contest
-from suprema._inference.winner.rivals import packed_rivals
+from suprema._core.parallel import Schedule
+from suprema._core.table import as_table
 from suprema._kernels import winner as kernels
+from suprema.certify._means import winner_weights as simulated
+from suprema.certify._means.winner_weights import Contest, packed_rivals
 
 
 def contest_of(right, index, alpha=0.05):
@@ -80,8 +79,8 @@ def test_rounding_goes_against_the_winner(rng):
         lightest = exact((cells + 1) / 2**16 * draws.right_span[number] / (1 - error_rate))
         heaviest = exact(cells / 2**16 * draws.wrong_span[number] / error_rate)
         for excess in (
-            lightest - reference.winner.weights(cells, draw["right"]),
-            reference.winner.weights(cells, draw["wrong"]) - heaviest,
+            lightest - reference.means.weights(cells, draw["right"]),
+            reference.means.weights(cells, draw["wrong"]) - heaviest,
         ):
             assert excess.min() == 0
             assert excess.mean() < 0.001

@@ -6,8 +6,8 @@ from test_nets import KINDS, OFFSETS
 
 import suprema as sp
 from suprema import reference
-from suprema._engine.schedule import Schedule
-from suprema._engine.table import as_table
+from suprema._core.parallel import Schedule
+from suprema._core.table import as_table
 from suprema.complexity.chaining import BOUNDS, Tree
 
 STAIRS = np.triu(np.ones((8, 9)), 1)

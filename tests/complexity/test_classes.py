@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import suprema as sp
 from suprema import reference
-from suprema._engine.table import as_table
+from suprema._core.table import as_table
 from suprema.complexity import FunctionClass, Intervals, Kernel, Linear, Stumps
 
 
@@ -171,9 +171,9 @@ def test_sparse_norms_are_checked_at_any_scale(rng, scale):
 
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize(("value", "message"), [(0.5, r"between \(1400, 1499\)"), (np.nan, "row 1499, column 1400")])
-def test_every_band_of_a_gram_matrix_is_checked(form, value, message):
+def test_every_chunk_of_a_gram_matrix_is_checked(form, value, message):
     gram = np.eye(1500)
-    assert len(list(as_table(gram).bands())) > 1
+    assert len(list(as_table(gram).chunks())) > 1
     gram[1499, 1400] = value
     with pytest.raises(ValueError, match=message):
         Kernel(form(gram))

@@ -13,10 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import suprema as sp
 from suprema import reference
-from suprema._engine.products import signed_sums
-from suprema._engine.schedule import Schedule
-from suprema._engine.signs import Signs
-from suprema._engine.table import as_table
+from suprema._core.parallel import Schedule
+from suprema._core.signs import Signs, signed_sums
+from suprema._core.table import as_table
 
 KINDS = {
     "uniform": lambda r, s: r.random(s),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import betaincinv
 
-from suprema._engine.formulas import binomial_upper
+from suprema._core.formulas import binomial_upper
 
 
 def log_tail(k, n, rate):

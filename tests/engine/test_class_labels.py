@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 from numpy.testing import assert_array_equal
 
-from suprema._engine.class_labels import read_predictions, read_scores
+from suprema.certify._classifiers.class_labels import read_predictions, read_scores
 
 TRUTH = np.array([True, False, False, True, True])
 SCORES = np.array([0.9, 0.1, 0.6, 0.4, 0.8])

@@ -20,11 +20,11 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import suprema as sp
-from suprema._engine import checks, containers
-from suprema._engine.batches import as_batch
-from suprema._engine.labels import aligned
-from suprema._engine.sizes import result_fits
-from suprema._engine.table import as_table
+from suprema._core import checks, containers
+from suprema._core.entries import result_fits
+from suprema._core.labels import aligned
+from suprema._core.table import as_table
+from suprema.certify._streams.base import as_batch
 
 NAMES = ("a", "b", "c")
 FLOATS = np.array([[0.5, 0, 1], [0, 0.25, 0], [0.75, 0, 0], [0, 0, 0.125], [1, 0.5, 0]])

@@ -14,10 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import suprema as sp
 from suprema import reference
-from suprema._engine import dask_parts, products
-from suprema._engine.schedule import Schedule
-from suprema._engine.signs import Signs
-from suprema._inference.bootstrap import dask_resampler
+from suprema._core import dask as dask_parts
+from suprema._core import signs as products
+from suprema._core.parallel import Schedule
+from suprema._core.signs import Signs
+from suprema.certify._means import resampling as dask_resampler
 
 N, NAMES = 1503, list("abcdef")
 RNG = np.random.default_rng(0)

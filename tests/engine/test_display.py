@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import suprema as sp
-from suprema._engine import digits
-from suprema._engine.display import Printable, Report
+from suprema._core import results as digits
+from suprema._core.results import Printable, Report
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 

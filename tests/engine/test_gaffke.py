@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 from suprema import reference
-from suprema._engine.gaffke import Gaffke, Summaries
-from suprema._engine.schedule import Schedule
-from suprema._engine.table import as_table
+from suprema._core.parallel import Schedule
+from suprema._core.sums import Gaffke, Summaries
+from suprema._core.table import as_table
 from suprema._kernels import runtime
 
 U = math.log(20)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import suprema as sp
-from suprema._engine.partitions import partition
+from suprema._core.partitions import partition
 
 RIGHT = np.arange(40) % 3 == 0
 SHUFFLED = pd.Series(RIGHT).sample(frac=1, random_state=0)

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import suprema as sp
 from suprema import reference
-from suprema._engine.moments import moments
-from suprema._engine.schedule import Schedule
-from suprema._engine.table import as_table
+from suprema._core.parallel import Schedule
+from suprema._core.sums import moments
+from suprema._core.table import as_table
 
 SHAPES = [(1, 1), (5, 3), (64, 8), (30, 2500), (65, 9), (79, 70), (1000, 261), (270, 4100), (30_001, 1), (9_003, 27)]
 NAMES = ["n", "x", "y", "xx", "yy"]
@@ -19,7 +19,8 @@ NAMES = ["n", "x", "y", "xx", "yy"]
 
 def sums_of(values, support=(0, 1), workers=1, **options):
     found = moments(as_table(values), support, Schedule(workers), **options)
-    return {name: getattr(found, name) for name in NAMES + ["xg", "g"] * options.get("row_means", False)}
+    sums = {name: getattr(found, name) for name in NAMES}
+    return sums | {"xg": found.xg, "g": found.g.column(0)} if options.get("row_means") else sums
 
 
 def assert_match(found, expected, **tolerances):
@@ -41,7 +42,9 @@ def test_differences_and_gaps_match_twin(rng, shape, form):
     values[rng.random(shape) < 0.1] = baseline[rng.random(shape[0]) < 0.1] = np.nan
     x = (5 + values - baseline[:, None]) / 10
     expected = dict(zip(NAMES, np.nansum([x == x, x, 1 - x, x * x, (1 - x) ** 2], 1), strict=True))
-    assert_match(sums_of(FORMS[form](values), (-2, 3), baseline=baseline, nan_policy="omit"), expected, atol=1e-13)
+    assert_match(
+        sums_of(FORMS[form](values), (-2, 3), baseline=as_table(baseline), nan_policy="omit"), expected, atol=1e-13
+    )
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -51,7 +54,7 @@ def test_no_layout_dtype_or_build_changes_a_bit(rng, shape, dtype):
     values = (rng.random(shape) * high if dtype[0] in "fi" else rng.random(shape) < 0.7).astype(dtype)
     columns = pd.DataFrame({j: values[:, j].copy() for j in range(shape[1])}, copy=False) if shape[1] < 300 else values
     forms = [values, columns, *(FORMS[form](values) for form in ("fortran", "reversed", "strided", "big-endian"))]
-    for options in {"row_means": True}, {"baseline": values[:, 0].astype(float)}:
+    for options in {"row_means": True}, {"baseline": as_table(values[:, 0].astype(float))}:
         expected = sums_of(values.astype(float), (0, high), **options)
         for found in [sums_of(form, (0, high), 3, **options) for form in forms] + on_every_build(
             lambda options=options: sums_of(np.asfortranarray(values), (0, high), **options)

@@ -11,8 +11,8 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import suprema as sp
-from suprema._engine.entries import FOREIGN_FLOATS, rounded_to
-from suprema._engine.table import as_table
+from suprema._core.entries import FOREIGN_FLOATS, rounded_to
+from suprema._core.table import as_table
 
 SCORES = np.random.default_rng(0).random((200, 2))
 

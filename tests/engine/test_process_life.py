@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import suprema as sp
-from suprema._engine.gaffke import Gaffke
+from suprema._core.sums import Gaffke
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on a process")
 PRELUDE = """
@@ -76,7 +76,7 @@ for point in range(60):
 
 def test_a_helper_that_comes_late_is_turned_away():
     script = """
-from suprema._engine import schedule
+from suprema._core import parallel as schedule
 late = []
 schedule.submit = lambda function, *arguments: late.append((function, arguments))
 same = walk(4) == walk(1)

@@ -20,7 +20,7 @@ from scipy import stats
 
 import suprema as sp
 from suprema import reference
-from suprema._engine import schedule
+from suprema._core import parallel as schedule
 from suprema.complexity import Linear, Stumps
 from suprema.inequalities import Stitched
 from suprema.martingales import Garch, Normal

@@ -6,9 +6,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import suprema as sp
-from suprema._inference import challengers
-from suprema._inference.calibrations import bootstrap
-from suprema._inference.families.bounded import Bounded
+from suprema.certify._means import best_set as challengers
+from suprema.certify._means.bounds import RowBound
 
 
 def kept(values, **options):
@@ -27,8 +26,8 @@ def tied_leaders(rng):
 
 
 def test_few_tied_leaders_are_tried(rng, monkeypatch):
-    values, tried, original = tied_leaders(rng), [], Bounded.pvalues_against
-    monkeypatch.setattr(Bounded, "pvalues_against", lambda self, j: tried.append(j) or original(self, j))
+    values, tried, original = tied_leaders(rng), [], RowBound.pvalues_against
+    monkeypatch.setattr(RowBound, "pvalues_against", lambda self, j: tried.append(j) or original(self, j))
     found = kept(values)
     assert len(tried) == challengers.MOST_CHALLENGERS
     assert found == set(range(200)) - {100 + j for j in tried}
@@ -47,7 +46,7 @@ def test_fewer_baselines_only_keep_more(rng, monkeypatch, support):
     values, sets = np.tile(values, 4), []  # with copies, the bootstrap's level is far above Bonferroni's
     options = {"method": "bootstrap", "support": support, "block_length": 1, "n_draws": 400}
     for limit in 150, 2:
-        monkeypatch.setattr(bootstrap, "MOST_BASELINES", limit)
+        monkeypatch.setattr(challengers, "MOST_BASELINES", limit)
         sets.append(kept(values, **options))
     assert sets[0] < sets[1]
     assert_order_plays_no_part(rng, values, **options)

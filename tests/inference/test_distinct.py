@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from suprema._engine.moments import moments
-from suprema._engine.schedule import Schedule
-from suprema._engine.table import as_table
-from suprema._inference import distinct
+from suprema._core.parallel import Schedule
+from suprema._core.sums import moments
+from suprema._core.table import as_table
+from suprema.certify._means import limits as distinct
 
 
 def counts(sums):
@@ -18,7 +18,7 @@ def counts(sums):
 def test_each_set_of_counts_is_computed_once_and_returned_to_its_columns(rng, monkeypatch, slots, paired, gaps):
     monkeypatch.setattr(distinct, "SLOTS_PER_COLUMN", slots)
     values = np.ma.array(rng.random((6, 500)) < 0.5, mask=rng.random((6, 500)) < gaps)
-    baseline = np.array([0.0, 1, 1, 0, 1, 0]) if paired else None
+    baseline = as_table([0, 1, 1, 0, 1, 0]) if paired else None
     sums = moments(as_table(values), (0, 1), Schedule(), nan_policy="omit", baseline=baseline)
     sizes = []
 

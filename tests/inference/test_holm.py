@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from suprema._inference.holm import holm
+from suprema.certify._multiple import holm
 
 PVALUES = np.array([0.04, 0.01, 0.011, 0.6])
 

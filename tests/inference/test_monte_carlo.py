@@ -5,11 +5,10 @@ import pytest
 from helpers import assert_rate_at_most
 
 import suprema as sp
-from suprema._engine.products import suprema
-from suprema._engine.schedule import Schedule
-from suprema._engine.signs import Signs
-from suprema._engine.table import as_table
-from suprema._inference.monte_carlo import MonteCarloError
+from suprema._core.parallel import Schedule
+from suprema._core.signs import Signs, suprema
+from suprema._core.table import as_table
+from suprema.certify._learning.symmetrisation import MonteCarloError
 from suprema.complexity import Linear
 
 

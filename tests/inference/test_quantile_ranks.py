@@ -4,7 +4,7 @@ from itertools import accumulate
 
 import pytest
 
-from suprema._inference.quantile_ranks import lower_rank, sample_rank, upper_rank
+from suprema.certify._quantiles import lower_rank, sample_rank, upper_rank
 
 
 def exact_rank(n, q, level):

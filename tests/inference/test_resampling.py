@@ -5,34 +5,34 @@ from scipy import sparse, stats
 
 import suprema as sp
 from suprema import reference
-from suprema._engine.table import as_table
-from suprema._inference.baselines import NO_BASELINE, Baseline
-from suprema._inference.bootstrap import resampler, step_down
-from suprema._inference.bootstrap.pairs import pair_sums
-from suprema._inference.bootstrap.resampler import Resampler
-from suprema._inference.options import Options
-from suprema._inference.plan import plan
+from suprema._core.parallel import Schedule
+from suprema._core.table import as_table
+from suprema.certify._means import bootstrap as step_down
+from suprema.certify._means import resampling as resampler
+from suprema.certify._means.bootstrap import bootstrap_level, bootstrap_signs, pair_sums, resampler_for
+from suprema.certify._means.bounds import bound_for
+from suprema.certify._means.resampling import Resampler
+from suprema.certify._means.sample import NO_BASELINE, Baseline, Sample
 
 RETURNS = {"method": "bootstrap", "support": (-np.inf, np.inf)}
 
 
-def calibration_of(values, length, bounded=False, baseline=None):
-    support = (0, 1) if bounded else (-np.inf, np.inf)
-    options = Options(
-        alpha=0.05, side="lower", support=support, method="bootstrap", block_length=length, n_draws=400, rng=7
-    )
+def bound_of(values, length, bounded=False, baseline=None):
     given = NO_BASELINE if baseline is None else Baseline("", table=as_table(baseline), prespecified=True)
-    return plan("compare", options, as_table(values), given)[1]
+    options = {"method": "bootstrap", "block_length": length, "n_draws": 400, "rng": 7, "schedule": Schedule()}
+    support = (0, 1) if bounded else (-np.inf, np.inf)
+    return bound_for(Sample(as_table(values), baseline=given, alpha=0.05, side="lower", support=support, **options))
 
 
 def resampler_of(*arguments, **options):
-    return calibration_of(*arguments, **options).resampler
+    bound = bound_of(*arguments, **options)
+    return resampler_for(bound, bootstrap_signs(bound))
 
 
 def level_of(values, n_tests, baseline=None, absolute=False):
-    calibration = calibration_of(values, 1, True, baseline)
-    calibration.n_tests = n_tests
-    return calibration.level(calibration.resampler.slabs(absolute))
+    bound = bound_of(values, 1, True, baseline)
+    signs = bootstrap_signs(bound)
+    return bootstrap_level(bound, signs, resampler_for(bound, signs).slabs(absolute), n_tests)
 
 
 def standardised_sums(values, baseline=None):
@@ -119,9 +119,10 @@ def test_step_down_matches_twin(rng, monkeypatch, ranked_sums, side, signal_size
 
 def test_best_set_uses_the_level_of_compare(build, rng):
     values = rng.random((300, 1)) + 0.2 * rng.normal(size=(300, 45)) < 0.5
-    calibration = calibration_of(values, 1, True)
-    calibration.n_tests = 44
-    levels = [calibration.level([sums]) for sums in pair_sums(calibration.resampler, np.array([3, 44]), 1)]
+    bound = bound_of(values, 1, True)
+    signs = bootstrap_signs(bound)
+    all_sums = pair_sums(resampler_for(bound, signs), np.array([3, 44]), 1)
+    levels = [bootstrap_level(bound, signs, [sums], 44) for sums in all_sums]
     assert levels == pytest.approx([level_of(values, 44, values[:, j]) for j in (3, 44)], rel=0.05)
 
 

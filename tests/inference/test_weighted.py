@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from suprema import reference
-from suprema._engine.schedule import Schedule
-from suprema._inference import weighted
+from suprema._core.parallel import Schedule
 from suprema._kernels import runtime
+from suprema.certify._means import weighted
 
 U = -math.log(0.05)
 

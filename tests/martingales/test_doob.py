@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import suprema as sp
-from suprema.martingales import decomposition
+from suprema.martingales import _doob as decomposition
 
 TABLE = np.array([[[0, 3], [2, 3]], [[1, 3], [2, 3]]])
 COINS = [stats.bernoulli(0.5)] * 3

@@ -9,11 +9,11 @@ import pytest
 from scipy import stats
 
 import suprema as sp
-from suprema._engine.schedule import Schedule
+from suprema._core.parallel import Schedule
 from suprema._kernels import runtime
 from suprema.martingales import Discrete, Garch, Normal, Rademacher, Switching, trace_process
-from suprema.martingales.processes import hitting, splitting
-from suprema.martingales.processes.climbs import Climb
+from suprema.martingales._processes import hitting, splitting
+from suprema.martingales._processes.splitting import Climb
 
 # Steps of 3 jump over levels, and a path may be stopped by the very step that passes one.
 VALUES, CHANCES, BOTTOM, KILLED = [-1, 1, 3], [0.7, 0.25, 0.05], -4, 0.1

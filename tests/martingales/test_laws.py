@@ -17,9 +17,9 @@ from scipy import special, stats
 import suprema as sp
 from suprema import reference
 from suprema.martingales import Continuous, Discrete, Garch, Normal
-from suprema.martingales.samplers import sampler_of
-from suprema.martingales.tables import alias_table
-from suprema.reference.samplers import draws_from_words
+from suprema.martingales._laws.laws import sampler_of
+from suprema.martingales._laws.tables import alias_table
+from suprema.reference.martingales import draws_from_words
 
 new_style = pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs SciPy 1.16")
 GAPPED = stats.rv_histogram(([1, 0, 2, 4], [0, 1, 2, 3, 3.5]), density=False)

@@ -22,11 +22,11 @@ from suprema import capi, reference
 from suprema._kernels import runtime
 from suprema._kernels.process import Operation
 from suprema.martingales import Bernoulli, Discrete, Normal, Rademacher, Uniform, trace_process
-from suprema.martingales.processes import simulation, tracing
-from suprema.martingales.processes.program import Instruction
-from suprema.martingales.processes.values import UFUNCS
-from suprema.martingales.samplers import sampler_of
-from suprema.martingales.tables import Kind
+from suprema.martingales._laws.laws import sampler_of
+from suprema.martingales._laws.tables import Kind
+from suprema.martingales._processes import simulation, tracing
+from suprema.martingales._processes.program import Instruction
+from suprema.martingales._processes.values import UFUNCS
 
 LAWS = [Normal(), Uniform(), Rademacher(), Discrete([0, 1, 5], centred=False), stats.t(5), stats.poisson(2)]
 TABLE = np.array([0.5, -2.0, 3.0, 0.0, 7.0])

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import suprema as sp
 from suprema import inequalities, reference
-from suprema._engine.schedule import Schedule
-from suprema._engine.table import as_table
-from suprema._inference.anchored_bound import N_VARIANCES, anchored_width
+from suprema._core.parallel import Schedule
+from suprema._core.table import as_table
 from suprema._kernels import bootstrap
+from suprema.certify._means.simultaneous_bounds import N_VARIANCES, anchored_width
 from suprema.martingales import Discrete
 
 ALPHA = 0.05

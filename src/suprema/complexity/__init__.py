@@ -2,10 +2,8 @@
 
 from .averages import RademacherResult, rademacher
 from .chaining import ChainingBound, Level, chaining_bound
-from .classes import FunctionClass
-from .linear import Kernel, Linear
+from .classes import FunctionClass, Intervals, Kernel, Linear, Stumps
 from .nets import Traversal, farthest_first
-from .thresholds import Intervals, Stumps
 
 __all__ = [
     "ChainingBound",

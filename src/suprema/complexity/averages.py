@@ -7,25 +7,23 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from .._engine import checks
-from .._engine.dask_table import as_any_table
-from .._engine.display import Printable, Report, frame
-from .._engine.docstrings import with_shared_parameters
-from .._engine.products import suprema
-from .._engine.schedule import Schedule
-from .._engine.signs import Signs
-from .._engine.table import SMALL
-from .._engine.types import Floats, Foreign, Integers, Seed, TableLike
-from .._engine.underflow import allows_underflow
+from .._core import checks
+from .._core.containers import SMALL
+from .._core.dask import as_any_table
+from .._core.parallel import Schedule
+from .._core.public import public
+from .._core.results import Report, Result, frame
+from .._core.signs import Signs, suprema
+from .._core.types import Floats, Foreign, Integers, Seed, TableLike
 from .classes import FunctionClass, class_suprema, is_class, takes_batches
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
-@with_shared_parameters
+@public
 @dataclass(frozen=True, eq=False, repr=False)
-class RademacherResult(Printable):
+class RademacherResult(Result):
     """The suprema that `rademacher` drew, and their average.
 
     Attributes
@@ -57,6 +55,8 @@ class RademacherResult(Printable):
     names: tuple[Hashable, ...] | None = None
     batch_size: int = 1
 
+    _example_test = "result.mean < 0.1"
+
     def to_frame(self) -> Foreign:
         """A pandas frame with a row per draw."""
         return frame({"draw": self.draws, "argmax": self.argmax})
@@ -69,8 +69,7 @@ class RademacherResult(Printable):
         return Report("Rademacher average", rows, notes=notes)
 
 
-@allows_underflow
-@with_shared_parameters
+@public
 def rademacher(
     functions: TableLike | FunctionClass,
     *,

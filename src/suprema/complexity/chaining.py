@@ -6,17 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine import checks, costs
-from .._engine.digits import at_most
-from .._engine.display import Printable, Report, frame
-from .._engine.docstrings import with_shared_parameters
-from .._engine.schedule import Schedule
-from .._engine.table import Table, as_table
-from .._engine.types import Floats, Foreign, Integers, TableLike
-from .._engine.underflow import allows_underflow
+from .._core import checks, costs
+from .._core.parallel import Schedule
+from .._core.public import public
+from .._core.results import Report, Result, at_most, frame
+from .._core.table import Table, as_table
+from .._core.types import Floats, Foreign, Integers, TableLike
 from .._kernels import nets as kernels
-from .nets import MAX_ENTRIES, check_size, traverse
-from .rounding import without_row_offsets
+from .nets import MAX_ENTRIES, check_table_size, traverse, without_row_offsets
 
 BOUNDS = ("nested", "log_sum_exp", "massart", "level_sum", "dudley")
 ROUNDING = 1 + 1e-11  # lifts a bound above the rounding errors of its sums
@@ -29,6 +26,7 @@ LOOSE_SEARCH = {"factr": 1e11, "pgtol": 2e-3, "maxfun": 40}  # each step is a pa
 BAND_BYTES = 256  # per column: the kernel holds 32 rows of a wide table at a time
 
 
+@public
 class Level(NamedTuple):
     """One scale of a `ChainingBound`: a set of centres that covers all the columns.
 
@@ -53,8 +51,9 @@ class Level(NamedTuple):
     share: float
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
-class ChainingBound(Printable):
+class ChainingBound(Result):
     """Five upper bounds on a table's Rademacher average, from `chaining_bound`. All hold with certainty.
 
     Attributes
@@ -87,6 +86,8 @@ class ChainingBound(Printable):
     level_sum: float
     dudley: float
     levels: tuple[Level, ...]
+
+    _example_test = "result.value < 0.1"
 
     def to_frame(self) -> Foreign:
         """A pandas frame with a row per scale."""
@@ -181,8 +182,7 @@ def _levels(levels: Integers, radii: Floats, gain: float) -> tuple[Level, ...]:
     return tuple(map(Level, covering_radii.tolist(), sizes[1:].tolist(), (terms / terms.sum()).tolist()))
 
 
-@allows_underflow
-@with_shared_parameters
+@public
 def chaining_bound(
     values: TableLike, *, max_centers: int | None = None, workers: int | None = None, progress: bool = False
 ) -> ChainingBound:
@@ -226,7 +226,7 @@ def chaining_bound(
     n, m = table.shape
     if n * m > MAX_ENTRIES:
         raise ValueError(f"values has shape {table.shape}; chaining_bound takes at most 2**33 entries, zeros included")
-    check_size(table)
+    check_table_size(table)
     checks.result_fits(f"chaining {m:,} columns", BAND_BYTES * m, "use fewer columns")
     table = without_row_offsets(table)
     scales = np.zeros((2, m), dtype=np.int64)

@@ -2,31 +2,30 @@
 
 import math
 from collections.abc import Hashable, Iterable, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine import checks, costs
-from .._engine.digits import at_most
-from .._engine.display import Printable, Report, elided, frame, name_of
-from .._engine.docstrings import with_shared_parameters
-from .._engine.schedule import Schedule
-from .._engine.table import Table, as_table
-from .._engine.types import Floats, Foreign, Integers, TableLike
-from .._engine.underflow import allows_underflow
+from .._core import checks, costs
+from .._core.containers import SMALL
+from .._core.entries import minus, outgrows_float64, shared_offset
+from .._core.parallel import Schedule
+from .._core.public import public
+from .._core.results import Report, Result, at_most, elided, frame, name_of
+from .._core.table import Table, as_table
+from .._core.types import Array, Floats, Foreign, Integers, TableLike
 from .._kernels import nets as kernels
 from .._kernels.runtime import BadEntry
-from .rounding import check_copies, without_row_offsets
 
 MAX_ENTRIES = 2**33  # the kernel keeps two bytes for each: 16 GiB, the limit on any working array
 COLUMN_BYTES = 56  # four arrays of the result, and three of the kernel's
 SPARSE_ROW_BYTES = 8  # where each row starts
 
 
-@with_shared_parameters
+@public
 @dataclass(frozen=True, eq=False, repr=False)
-class Traversal(Printable):
+class Traversal(Result):
     """The centres that `farthest_first` chose, and how well they cover the other columns.
 
     Attributes
@@ -56,6 +55,8 @@ class Traversal(Printable):
     distances: Floats
     n_start: int
     names: tuple[Hashable, ...] | None = None
+
+    _example_test = "result.covering_radius < 0.1"
 
     @property
     def covering_radius(self) -> float:
@@ -118,7 +119,7 @@ def _count_above(rising: Floats, eps: ArrayLike) -> int | Integers:
     return counts if counts.ndim else int(counts)
 
 
-def check_size(table: Table) -> None:
+def check_table_size(table: Table) -> None:
     """Refuse a table that is too large to traverse, before anything is allocated for it."""
     n, m = table.shape
     entries = table.data.nnz if table.sparse else n * m
@@ -152,8 +153,7 @@ def traverse(
         raise table.bad_entry() from None
 
 
-@allows_underflow
-@with_shared_parameters
+@public
 def farthest_first(
     values: TableLike,
     *,
@@ -211,7 +211,7 @@ def farthest_first(
     (array([0, 4, 2, 1, 3]), array([inf, 10.,  4.,  1.,  1.]), 3)
     """
     table = as_table(values)
-    check_size(table)
+    check_table_size(table)
     if isinstance(start, Sized) and getattr(start, "ndim", 1) > 0 and len(start) > table.shape[1]:
         raise ValueError(f"start must list at most the {table.shape[1]:,} columns, none twice, not {len(start):,}")
     listed = start if isinstance(start, Iterable) and np.ndim(start) else [start]
@@ -224,3 +224,72 @@ def farthest_first(
     # Each start is within its radius of an earlier one, and no column is further from them than the next centre.
     check_copies(table, net.nearest, net.distances, net.covering_radius + sum(net.radii[1 : len(starts) + 1].tolist()))
     return net
+
+
+# Distances between columns of 64-bit integers or long doubles, which the kernels read as float64.
+
+SAFE_WHOLE = 2.0**52  # the sum of two whole numbers below this is exact in float64
+
+
+def _rounded_kinds(table: Table) -> set[str]:
+    """NumPy's kind letters of those of the table's types that float64 may round."""
+    dtypes = {column.dtype for column in table.data} if isinstance(table.data, list) else {table.data.dtype}
+    return {dtype.kind for dtype in dtypes if outgrows_float64(dtype)}
+
+
+def _finite_offset(least: Array, greatest: Array) -> Floats:
+    """A row with a bad entry stays as it is, so that the error can show that entry."""
+    offset = shared_offset(least, greatest)
+    return np.where(np.isfinite(offset), offset, 0.0)
+
+
+def without_row_offsets(table: Table) -> Table:
+    """The table itself, or if rounding could hide its differences, a float64 copy with each row moved toward 0.
+
+    Moving a row changes no distance between columns, nor the Rademacher average.
+    """
+    kinds = _rounded_kinds(table)
+    if not kinds:
+        return table
+    n, m = table.shape
+    # An offset that a whole row shares shows in any one column, so ordinary integers cost no pass over the table.
+    if "f" not in kinds:
+        first = table.take(slice(0, 1)).data.data if table.sparse else table.native_column(0)
+        if not first.size or max(-float(first.min()), float(first.max())) < SAFE_WHOLE:
+            return table
+    entries = table.data.nnz if table.sparse else n * m
+    checks.result_fits("a float64 copy of values", 8 * entries, "subtract each row's offset, and convert to float64")
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        if table.sparse:
+            rows = table.data.tocsr()
+            offsets = _finite_offset(rows.min(1).toarray().ravel(), rows.max(1).toarray().ravel())
+            entries = minus(rows.data, offsets.repeat(np.diff(rows.indptr)))
+            return replace(table, data=type(rows)((entries, rows.indices, rows.indptr), rows.shape), kinds="f")
+        moved = np.empty((n, m), order="F")
+        if isinstance(table.data, list):
+            offsets = np.concatenate([_finite_offset(chunk.min(1), chunk.max(1)) for _, chunk in table.chunks()])
+            for j, column in enumerate(table.data):
+                moved[:, j] = minus(column, offsets)
+        else:
+            step = max(1, SMALL // m)
+            for start in range(0, n, step):
+                chunk = table.data[start : start + step]
+                moved[start : start + step] = minus(chunk, _finite_offset(chunk.min(1), chunk.max(1))[:, None])
+    return replace(table, data=moved, kinds="f")
+
+
+def check_copies(table: Table, nearest: Integers, distances: Floats, extent: float) -> None:
+    """Refuse if a column that was found at distance 0 from its centre differs from it.
+
+    That takes a row that spans more digits than float64 has. All columns are within `extent` of one of them.
+    """
+    kinds = _rounded_kinds(table)
+    if not kinds or ("f" not in kinds and 2 * extent * math.sqrt(table.shape[0]) < SAFE_WHOLE):
+        return
+    for j in np.flatnonzero((distances == 0) & (nearest != np.arange(len(nearest)))).tolist():
+        centre = int(nearest[j])
+        if (table.native_column(j) != table.native_column(centre)).any():
+            raise ValueError(
+                f"{table.label(centre)} and {table.label(j)} of values differ by less than float64 can hold beside "
+                "the other columns; traverse the near columns apart, or convert to float64 to count them as copies"
+            )

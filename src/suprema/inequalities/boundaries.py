@@ -10,15 +10,16 @@ from typing import Literal, Self
 
 from numpy.typing import ArrayLike
 
-from .._engine import checks
-from .._engine.docstrings import with_shared_parameters
-from .._engine.formulas import evaluate
+from .._core import checks
+from .._core.formulas import evaluate
+from .._core.public import public, with_shared_parameters
 from .._kernels import tails as formulas
 from .._kernels.tails import Elementwise
 from .broadcasting import Numbers
 from .tails import LinearTail
 
 
+@public
 class Boundary(ABC):
     """The base of the curves that a martingale stays under at every step, with probability 1 - alpha.
 
@@ -67,7 +68,7 @@ def _tuned_rho(variance: float, alpha: float) -> float:
     return checks.number("variance", variance, 0, strict=True) / (2 * u + math.log1p(2 * u))
 
 
-@with_shared_parameters
+@public
 @dataclass(frozen=True)
 class LinearBoundary(Boundary):
     """A straight line in the accumulated variance V that a martingale stays under at every step.
@@ -106,7 +107,7 @@ class LinearBoundary(Boundary):
         return formulas.linear_boundary, (epsilon, float(LinearTail(epsilon, bound, self.form).isf(self.alpha)))
 
 
-@with_shared_parameters
+@public
 @dataclass(frozen=True)
 class Stitched(Boundary):
     """A curve that a martingale stays under at every step, and that grows as slowly as any can.
@@ -161,7 +162,7 @@ class Stitched(Boundary):
         return formulas.stitched_boundary, (v_min, math.log(eta), s, level, k1, k2 * c)
 
 
-@with_shared_parameters
+@public
 @dataclass(frozen=True)
 class NormalMixture(Boundary):
     """A curve that the absolute value of a martingale with sub-Gaussian steps stays under at every step.
@@ -220,7 +221,7 @@ class NormalMixture(Boundary):
         return formulas.normal_boundary, (checks.number("rho", self.rho, 0, strict=True), -math.log(self.alpha))
 
 
-@with_shared_parameters
+@public
 @dataclass(frozen=True)
 class GammaExponentialMixture(Boundary):
     """A curve that a martingale with steps bounded above stays under at every step; usually the tightest here.

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._engine import checks
-from .._engine.labels import index_of, positions, without_xarray
-from .._engine.types import Floats, Foreign
+from .._core import checks
+from .._core.labels import index_of, positions, without_xarray
+from .._core.types import Floats, Foreign
 
 # As in NumPy, a result is a float for numbers and an array for arrays. A union would make every caller test which.
 Numbers: TypeAlias = Any

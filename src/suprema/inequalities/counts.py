@@ -5,17 +5,15 @@ import sys
 
 import numpy as np
 
-from .._engine import checks
-from .._engine.docstrings import with_shared_parameters
-from .._engine.underflow import allows_underflow
+from .._core import checks
+from .._core.public import public
 
 
 def _exp(logarithm: float) -> float:
     return math.exp(logarithm) if logarithm < math.log(sys.float_info.max) else math.inf
 
 
-@allows_underflow
-@with_shared_parameters
+@public
 def sauer(n: int, vc_dimension: int, *, log: bool = False) -> float:
     """The most ways in which a class of 0/1 functions can label `n` points, given its VC dimension.
 
@@ -69,7 +67,7 @@ def _log_sauer(n: int, top: int) -> float:
     return float(math.log(series) - math.log(n + 1) - betaln(n - top + 1, top + 1))
 
 
-@with_shared_parameters
+@public
 def haussler(epsilon: float, vc_dimension: int, *, log: bool = False) -> float:
     """The most functions of a class that can be `epsilon` apart from one another, given its VC dimension.
 
@@ -108,7 +106,7 @@ def haussler(epsilon: float, vc_dimension: int, *, log: bool = False) -> float:
     return logarithm if log else _exp(logarithm)
 
 
-@with_shared_parameters
+@public
 def vc_rademacher(n: int, vc_dimension: int, *, signed: bool = False, symmetric: bool = False) -> float:
     """An upper bound on the Rademacher average of a class, from its VC dimension alone.
 
@@ -146,7 +144,7 @@ def vc_rademacher(n: int, vc_dimension: int, *, signed: bool = False, symmetric:
     return constant * math.sqrt(checks.count("vc_dimension", vc_dimension, 1, 10**18) / checks.count("n", n, 1, 10**18))
 
 
-@allows_underflow
+@public
 def stump_rademacher(n: int, n_features: int) -> float:
     """An upper bound on the Rademacher average of all decision stumps, without looking at the data.
 
@@ -183,6 +181,7 @@ def stump_rademacher(n: int, n_features: int) -> float:
     return float(np.minimum(r, 2) @ np.minimum(1, 2 * n_features * tail)) / n
 
 
+@public
 def tree_rademacher(n: int, n_features: int, n_leaves: int, n_classes: int = 2) -> float:
     """An upper bound on the Rademacher average of all decision trees of a given size, without looking at the data.
 

@@ -14,16 +14,16 @@ from typing import ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine import checks
-from .._engine.docstrings import with_shared_parameters
-from .._engine.formulas import evaluate
-from .._engine.types import Floats
-from .._engine.underflow import allows_underflow
+from .._core import checks
+from .._core.formulas import evaluate
+from .._core.public import allows_underflow, public
+from .._core.types import Floats
 from .._kernels import tails as formulas
 from .._kernels.tails import Elementwise
 from .broadcasting import Axes, Numbers, Parameter, axes_of, check_size, reordered
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class TailBound(ABC):
     """The base of the tail bounds, which have SciPy's methods `sf`, `logsf` and `isf`.
@@ -135,6 +135,7 @@ class TailBound(ABC):
         return self._evaluate(self._quantile, "alpha", levels, axes_of(alpha))[()]
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class McDiarmid(TailBound):
     """How far a function of independent inputs can exceed its mean, if no input has much influence.
@@ -183,6 +184,7 @@ class McDiarmid(TailBound):
         return (self._length(), 0.0)
 
 
+@public
 class Azuma(McDiarmid):
     """How high a martingale with bounded steps can ever climb.
 
@@ -220,7 +222,7 @@ class Azuma(McDiarmid):
         return 2 * super()._length()
 
 
-@with_shared_parameters
+@public
 @dataclass(frozen=True, eq=False)
 class Bennett(TailBound):
     """How far a sum of bounded steps can exceed 0, given its variance.
@@ -263,7 +265,7 @@ class Bennett(TailBound):
         return (self.variance, self.bound)
 
 
-@with_shared_parameters
+@public
 class Freedman(Bennett):
     """How high a martingale can climb before its accumulated variance passes a given size.
 
@@ -298,7 +300,7 @@ class Freedman(Bennett):
     """
 
 
-@with_shared_parameters
+@public
 @dataclass(frozen=True, eq=False)
 class Bernstein(TailBound):
     """A simpler, slightly wider form of Bennett's bound on a sum of bounded steps.
@@ -337,7 +339,7 @@ class Bernstein(TailBound):
         return (self.variance, self.bound)
 
 
-@with_shared_parameters
+@public
 @dataclass(frozen=True, eq=False)
 class Bentkus(TailBound):
     """A bound on a sum of a known number of bounded steps that is never worse than Bennett's.
@@ -389,6 +391,7 @@ class Bentkus(TailBound):
         return (self.n, self.variance, self.bound)
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class Bousquet(TailBound):
     """How far the largest error of many sample means can exceed its own expectation.
@@ -445,6 +448,7 @@ class Bousquet(TailBound):
         return (self.n * (self.variance + 2 * self.bound * self.expectation + underflow), self.bound)
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class EfronStein(TailBound):
     """How far a function of independent inputs can exceed its mean, from the effect of redrawing each input.
@@ -486,6 +490,7 @@ class EfronStein(TailBound):
         return (self.variance,)
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class DKW(TailBound):
     """How far a sample's distribution function can be from the true one, anywhere.
@@ -527,7 +532,7 @@ class DKW(TailBound):
         return (self.n**-0.5, math.log(2))
 
 
-@with_shared_parameters
+@public
 @dataclass(frozen=True, eq=False)
 class LinearTail(TailBound):
     """The chance that a martingale ever rises above a straight line in its accumulated variance.
@@ -584,7 +589,7 @@ class LinearTail(TailBound):
         return (self.rate,)
 
 
-@allows_underflow
+@public
 def expectation_bound(a: ArrayLike, b: ArrayLike) -> Numbers:
     """Turn a bound on the tail of a random variable X into a bound on its mean.
 

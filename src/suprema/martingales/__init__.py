@@ -1,20 +1,13 @@
 """Martingales: their increments, simulation, crossing probabilities and the Doob decomposition."""
 
-from .continuous import Continuous
-from .crossing import Crossing, crossing_probability
-from .decomposition import Doob, doob
-from .laws import Bernoulli, Discrete, Law, Normal, Rademacher, Uniform
-from .processes import (
-    Hitting,
-    ProcessSimulation,
-    State,
-    TracedProcess,
-    hitting_probability,
-    simulate_process,
-    trace_process,
-)
-from .scales import Garch, Switching
-from .simulation import Simulation, simulate
+from ._doob import Doob, doob
+from ._laws.laws import Bernoulli, Continuous, Discrete, Law, Normal, Rademacher, Uniform
+from ._processes.hitting import Hitting, hitting_probability
+from ._processes.simulation import ProcessSimulation, simulate_process
+from ._processes.tracing import State, TracedProcess, trace_process
+from ._walks.crossing import Crossing, crossing_probability
+from ._walks.scales import Garch, Switching
+from ._walks.simulation import Simulation, simulate
 
 __all__ = [
     "Bernoulli",

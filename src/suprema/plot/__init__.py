@@ -3,11 +3,9 @@
 from .bands import band
 from .complexity import covering, suprema
 from .martingales import paths, tails
-from .means import intervals
-from .ranks import best_set, leaderboard
-from .risks import precision_recall, risks
+from .means import best_set, intervals, leaderboard
+from .risks import margins, precision_recall, risks
 from .streams import sequence
-from .votes import margins
 
 __all__ = [
     "band",

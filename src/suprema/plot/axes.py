@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._engine.schedule import optional
+from .._core.parallel import optional
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._engine import checks
-from .._engine.docstrings import with_shared_parameters
-from .._engine.types import Floats, Indices
+from .._core import checks
+from .._core.public import public
+from .._core.types import Floats, Indices
 from ..certify import CdfBand
 from .axes import MOST_POINTS, axes_or_new, check_kind, confidence, with_legend
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 OVERHANG = 0.05  # of the sample's range: how far the band is drawn beyond it
 
 
-@with_shared_parameters
+@public
 def band(result: CdfBand, *, survival: bool = False, ax: "Axes | None" = None) -> "Axes":
     """Draw the sample's distribution function inside its band.
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._engine.digits import at_most
-from .._engine.docstrings import with_shared_parameters
+from .._core.public import public
+from .._core.results import at_most
 from ..complexity import ChainingBound, RademacherResult, Traversal
 from .axes import CURVE_POINTS, axes_or_new, check_kind, with_legend
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 N_BINS = 40  # at most, in a histogram
 
 
-@with_shared_parameters
+@public
 def suprema(result: RademacherResult, *, bound: ChainingBound | None = None, ax: "Axes | None" = None) -> "Axes":
     """Draw a histogram of Rademacher suprema, with their mean.
 
@@ -55,7 +55,7 @@ def suprema(result: RademacherResult, *, bound: ChainingBound | None = None, ax:
     return with_legend(ax)
 
 
-@with_shared_parameters
+@public
 def covering(net: Traversal, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the upper and lower bounds on the covering number, at each distance.
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine import checks
-from .._engine.docstrings import with_shared_parameters
-from .._engine.formulas import binomial_upper
+from .._core import checks
+from .._core.formulas import binomial_upper
+from .._core.public import public
 from ..inequalities import TailBound
 from ..martingales import Simulation
 from .axes import MOST_POINTS, axes_or_new, check_kind, with_legend
@@ -21,7 +21,7 @@ TAIL_POINTS = 200  # levels at which the tail is drawn
 BAND_EXPONENT = math.log(2 / 0.05)  # each side of the 95% band fails with probability exp(-this)
 
 
-@with_shared_parameters
+@public
 def paths(
     result: Simulation, boundary: ArrayLike | None = None, *, n_paths: int = 100, ax: "Axes | None" = None
 ) -> "Axes":
@@ -77,7 +77,7 @@ def paths(
     return ax
 
 
-@with_shared_parameters
+@public
 def tails(
     simulated: Simulation | ArrayLike,
     bounds: TailBound | Sequence[TailBound] | Mapping[str, TailBound] = (),

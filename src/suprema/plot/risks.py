@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._engine.display import name_of
-from .._engine.docstrings import with_shared_parameters
-from .._engine.types import Array, Bools
-from ..certify import RiskControl, Threshold
-from .axes import axes_or_new, check_kind, confidence, with_legend
+from .._core.public import public
+from .._core.results import at_most, name_of
+from .._core.types import Array, Bools
+from ..certify import RiskBound, RiskControl, Threshold
+from .axes import CURVE_POINTS, axes_or_new, check_kind, confidence, with_legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MOST_TICKS = 20  # names that fit along the axis; with more columns, evenly spaced ones are named
 
 
-@with_shared_parameters
+@public
 def risks(result: RiskControl, *, ax: "Axes | None" = None) -> "Axes":
     """Draw each setting's mean loss in the sample, filled if it is certified, and the target.
 
@@ -53,7 +53,7 @@ def risks(result: RiskControl, *, ax: "Axes | None" = None) -> "Axes":
     return with_legend(ax)
 
 
-@with_shared_parameters
+@public
 def precision_recall(result: Threshold, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the sample's precision and recall at each threshold looked at, with the target and the threshold chosen.
 
@@ -93,3 +93,50 @@ def precision_recall(result: Threshold, *, ax: "Axes | None" = None) -> "Axes":
 def _points(ax: "Axes", x: Array, y: Array, certified: Bools, alpha: float) -> None:
     ax.plot(x[certified], y[certified], "o", color="C0", markersize=4, label=f"certified at {confidence(alpha)}")
     ax.plot(x[~certified], y[~certified], "o", color="gray", markersize=4, fillstyle="none", label="not certified")
+
+
+# The margins of a vote, and the bounds that they give.
+
+
+@public
+def margins(bound: RiskBound, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the share of training rows under each margin, and the bound on the error that each margin gives.
+
+    Parameters
+    ----------
+    bound : RiskBound
+        From `suprema.margin_bound`, `suprema.sampled_margin_bound` or `suprema.ensemble_bound`.
+    :shared: ax
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    TypeError
+        If `bound` is another kind of result.
+    ValueError
+        If it does not come from margins, as a forest's does not.
+
+    Examples
+    --------
+    >>> import suprema as sp
+    >>> from suprema.plot import margins
+    >>> margins(sp.margin_bound([0.2, 0.6] * 999, 0.02)).get_xlabel()
+    'margin'
+    """
+    check_kind(bound, RiskBound)
+    ax = axes_or_new(ax)
+    if bound.margins is None or bound.curve is None or bound.margin is None:
+        raise ValueError(f"a {bound.method} bound does not come from margins, so it has no margin curve")
+    grid = np.linspace(min(bound.margins.min(), 0), 1, CURVE_POINTS)
+    ax.plot(
+        grid,
+        np.searchsorted(np.sort(bound.margins), grid, "right") / len(bound.margins),
+        label="training rows at or under it",
+    )
+    ax.plot(*bound.curve, color="C3", label="bound on the true error")
+    ax.plot(bound.margin, bound.value, "o", color="C3", label=f"best, {at_most(bound.value)}")
+    ax.set(xlabel="margin", ylabel="rate", xlim=(grid[0], 1), ylim=(0, 1.03))
+    return with_legend(ax)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._engine import checks
-from .._engine.display import name_of
-from .._engine.docstrings import with_shared_parameters
-from .._engine.types import Floats
+from .._core import checks
+from .._core.public import public
+from .._core.results import name_of
+from .._core.types import Floats
 from ..certify import ConfidenceSequence
 from .axes import MOST_POINTS, axes_or_new, check_kind, confidence, with_legend
 
@@ -21,7 +21,7 @@ FIRST_SHOWN = 10  # rows, of a long sequence: fewer say next to nothing
 MARGIN = 0.05  # of the range shown
 
 
-@with_shared_parameters
+@public
 def sequence(result: ConfidenceSequence, *, columns: Sequence[int] | None = None, ax: "Axes | None" = None) -> "Axes":
     """Draw a confidence sequence and its running mean.
 

@@ -3,27 +3,57 @@
 The twins check nothing, and import no kernel.
 """
 
-from .bounds import best_set, holm, paired_bounds, union_bounds
-from .classes import intervals, stumps
-from .gaffke import gaffke_closed_form, gaffke_lower, gaffke_pvalue, power_sums
-from .limits import (
+from .martingales import draws, lattice_crossing, simulate, simulate_process
+from .means import (
     anchored_width,
+    auc_lower,
+    band_crossing,
+    best_set,
     clopper_pearson_lower,
+    gaffke_closed_form,
+    gaffke_lower,
+    gaffke_pvalue,
     hinge_upper,
+    holm,
     kl_upper,
     moment_log_pvalue,
     moment_lower,
+    pair_gaffke_limits,
+    pair_gaffke_pvalues,
+    pair_sign_pvalues,
+    paired_bounds,
+    power_sums,
+    rivals_beaten,
+    shortfall,
+    shortfall_by_bet,
+    union_bounds,
     variance_upper,
+    weighted_log_pvalue,
+    weighted_lower,
 )
-from .martingales import draws, lattice_crossing, simulate
-from .monitors import beta_binomial_log_ratio, effect_lower, quantile_sequence, quantile_sequence_ranks
 from .nets import farthest_first, level_sum, massart, nested
-from .order_statistics import auc_lower, band_crossing, shortfall, shortfall_by_bet
-from .pairs import pair_gaffke_limits, pair_gaffke_pvalues, pair_sign_pvalues
-from .processes import simulate_process
-from .sequences import betting_limit, closed_form_sequence, mixture_sequence, widened_for_drift
+from .sequences import (
+    beta_binomial_log_ratio,
+    betting_limit,
+    closed_form_sequence,
+    effect_lower,
+    mixture_sequence,
+    quantile_sequence,
+    quantile_sequence_ranks,
+    widened_for_drift,
+)
 from .streams import buckets, expand_batch, key, signs, split_mix, stream
-from .sums import block_means, column_shapes, moments, pair_maxima, rademacher, standardise, step_down
+from .sums import (
+    block_means,
+    column_shapes,
+    intervals,
+    moments,
+    pair_maxima,
+    rademacher,
+    standardise,
+    step_down,
+    stumps,
+)
 from .tails import (
     bennett_log_tail,
     bentkus_log_tail,
@@ -37,8 +67,6 @@ from .tails import (
     normal_boundary,
     stitched_boundary,
 )
-from .weighted import weighted_log_pvalue, weighted_lower
-from .winner import rivals_beaten
 
 __all__ = [
     "anchored_width",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .arrays import Floats, Indices
+from .streams import Floats, Indices
 
 
 def farthest_first(

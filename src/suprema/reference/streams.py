@@ -1,10 +1,16 @@
-"""The kernels' random numbers, from SplitMix64 and NumPy's own SFC64."""
+"""The array types that the twins take and return."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._engine.types import Seed
-from .arrays import Signs
+from .._core.types import Seed
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Signs = NDArray[np.int8]
+
+
+# The kernels' random numbers, from SplitMix64 and NumPy's own SFC64.
 
 
 def key(rng: Seed) -> int:

@@ -1,8 +1,9 @@
 """Signed sums and moments of a table."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .arrays import Floats, Indices, Signs
+from .streams import Floats, Indices, Signs
 
 
 def rademacher(values: Floats, signs: Signs, absolute: bool = False) -> tuple[Floats, Indices]:
@@ -56,3 +57,25 @@ def step_down(blocks: Floats, signs: Signs, statistics: Floats, absolute: bool) 
     pvalues = np.empty(len(order))
     pvalues[order] = np.maximum.accumulate(1 + (later >= statistics[order]).sum(0)) / (len(signs) + 1)
     return pvalues
+
+
+# Suprema over threshold rules and intervals.
+
+
+def _prefix_sums(x: Floats, signs: Signs) -> NDArray[np.int64]:
+    """The running sums of the signs in the order of `x`, at the start and between distinct values."""
+    order = x.argsort()
+    cuts = np.append(x[order][1:] != x[order][:-1], True)
+    return np.pad(signs[:, order].cumsum(1, dtype=np.int64)[:, cuts], ((0, 0), (1, 0)))
+
+
+def stumps(X: Floats, signs: Signs) -> Floats:
+    every = (_prefix_sums(x, signs) for x in X.T)
+    suprema: Floats = np.max([np.abs(2 * sums - sums[:, -1:]).max(1) for sums in every], 0) / len(X)
+    return suprema
+
+
+def intervals(x: Floats, signs: Signs) -> Floats:
+    sums = _prefix_sums(x, signs)
+    suprema: Floats = (sums - np.minimum.accumulate(sums, 1)).max(1) / len(x)
+    return suprema

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .limits import last_true, least, phi
+from .means import last_true, least, phi
 
 
 def gaussian_log_tail(t: float, length: float) -> float:

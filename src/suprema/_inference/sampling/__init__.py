@@ -1,1 +1,0 @@
-"""How many rows are enough, and drawing them in stages."""

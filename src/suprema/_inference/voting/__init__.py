@@ -1,1 +1,0 @@
-"""Bounds on the error rate of a vote."""

@@ -1,0 +1,260 @@
+"""Confidence limits for the metrics of a binary classifier."""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from ..._core import checks
+from ..._core.formulas import binomial_upper
+from ..._core.parallel import Schedule
+from ..._core.public import public
+from ..._core.sorting import map_blocks
+from ..._core.table import Table
+from ..._core.types import Array, Bools, Floats, Integers, PerColumn, Side, TableLike
+from .._results import FINITE_SAMPLE, Estimates, per_column
+from .class_labels import Class, LabelsLike, read_predictions, read_scores
+
+TITLES = {"precision": "precision", "recall": "recall", "f1": "F1", "auc": "AUC"}
+UNDEFINED_WHEN = {
+    "precision": "no row is predicted positive",
+    "recall": "no row is positive",
+    "f1": "no row is positive or predicted positive",
+    "auc": "a class has no rows",
+}
+ASSUMPTION = "Assumes i.i.d. rows, and models and thresholds chosen without these rows."
+
+
+@public
+def metric_interval(
+    labels: LabelsLike,
+    scores: TableLike | LabelsLike,
+    metric: Literal["precision", "recall", "f1", "auc"],
+    *,
+    positive: Class | None = None,
+    alpha: float = 0.05,
+    side: Side = "two-sided",
+    workers: int | None = None,
+) -> Estimates[PerColumn]:
+    """Confidence limits for the precision, recall, F1 or ROC AUC of one binary classifier, or of many at once.
+
+    The limits hold at any sample size, if the rows are independent draws from the population, and the models and
+    their thresholds were chosen without them. The models share `alpha` equally, so the limits hold for the best too.
+
+    Parameters
+    ----------
+    labels : array
+        The true class of each row: bools, 0 and 1, -1 and 1, or any two numbers or strings with `positive`.
+    scores : array or table
+        A column per model. For "auc", numbers that are higher for the positive class, and may be infinite; a tie counts
+        as a half. For the other metrics, predicted classes, as bools or written like the labels. If both `labels` and
+        `scores` have a pandas index, rows are matched by it.
+    metric : {"precision", "recall", "f1", "auc"}
+        What to bound.
+    positive : str or number, optional
+        The label of the positive class. By default it is 1 or True.
+    :shared: alpha, side, workers
+
+    Returns
+    -------
+    Estimates
+        `estimate`, `lower` and `upper`: floats for one model, and arrays for several. Where the sample leaves the
+        metric undefined, as with an empty class, the estimate is NaN and the limits are 0 and 1.
+
+    Raises
+    ------
+    ValueError
+        If `labels` has more than two values, an entry is missing, the rows do not match, `scores` is all the columns of
+        a ``predict_proba``, or a metric that needs predicted classes is given other scores.
+    TypeError
+        If `scores` holds neither numbers nor the labels' strings.
+
+    Examples
+    --------
+    >>> import suprema as sp
+    >>> labels = [1] * 100 + [0] * 100
+    >>> predicted = [1] * 80 + [0] * 110 + [1] * 10
+    >>> result = sp.metric_interval(labels, predicted, "f1")
+    >>> round(result.lower, 3), round(result.estimate, 3), round(result.upper, 3)
+    (0.776, 0.842, 0.894)
+    """
+    alpha, sides, schedule = checks.level(alpha), checks.n_sides(side), Schedule(workers)
+    checks.choice("metric", metric, TITLES)
+    is_positive, table = (read_scores if metric == "auc" else read_predictions)(labels, scores, positive)
+    n, m = table.shape
+    level = alpha / (sides * m)
+    if metric != "auc":
+        limits, counts = rate_limits(is_positive, table.data, metric, level, side)
+    elif is_positive.any() and not is_positive.all():
+        limits, counts = auc_limits(is_positive, table, level, side, schedule), np.full(m, n, np.int64)
+    else:
+        limits, counts = np.tile([[np.nan], [0.0], [1.0]], m), np.zeros(m, np.int64)
+    notes = [ASSUMPTION]
+    if not counts.all():
+        notes.append(f"Where {UNDEFINED_WHEN[metric]}, there is no estimate, and the limits are 0 and 1.")
+    estimate, lower, upper = per_column(limits)
+    method = "matching" if metric == "auc" else "clopper-pearson"
+    return Estimates(
+        estimate, lower, upper, TITLES[metric], table.names, method, FINITE_SAMPLE, alpha, side, n, counts, tuple(notes)
+    )
+
+
+# Confidence limits for precision, recall and F1. The proofs are in docs/theory/metrics.md.
+
+
+def rate_limits(is_positive: Bools, predicted: Bools, metric: str, level: float, side: str) -> tuple[Floats, Integers]:
+    """Estimates, lower limits and upper limits, in shape (3, columns); and the rows that each column's rest on.
+
+    Each metric is, or rises with, the rate of true positives among some of the rows.
+    """
+    hits = (predicted & is_positive[:, None]).sum(axis=0)
+    n_predicted, n_positive = predicted.sum(axis=0), np.full(len(hits), np.count_nonzero(is_positive))
+    counts = {"precision": n_predicted, "recall": n_positive, "f1": n_predicted + n_positive - hits}[metric]
+    seen = counts > 0
+    k, n, u = hits[seen].astype(np.float64), counts[seen].astype(np.float64), -math.log(level)
+    rates = np.tile([[np.nan], [0.0], [1.0]], len(hits))
+    rates[0, seen] = k / n
+    if side != "upper":
+        rates[1, seen] = np.minimum(1 - binomial_upper(n - k, n, u), k / n)
+    if side != "lower":
+        rates[2, seen] = np.maximum(binomial_upper(k, n, u), k / n)
+    return 2 * rates / (1 + rates) if metric == "f1" else rates, counts
+
+
+# Confidence limits for the area under the ROC curve. The proof is in docs/theory/metrics.md.
+#
+# The smaller class has n rows and the larger N. A row's *wins* count the rows of the other class that it is correctly
+# ordered against, a tie as a half. Every function works on many columns at once, a row of `wins` for each.
+
+GOLDEN = (math.sqrt(5) - 1) / 2
+GOLDEN_STEPS = 16  # after the two opening points
+TAIL_REACH = 5  # n coins stray this many times the root of n from their mean with probability under 2 exp(-50)
+NEWTON_STEPS = 100  # it takes about five
+FIRST_RETREAT = 1e-9  # of ln A, from Newton's last iterate, which is on the unsafe side of the root
+LEAST_LOG = -746.0  # its exponential is 0
+
+
+def auc_limits(is_positive: Bools, scores: Table, level: float, side: str, schedule: Schedule) -> Floats:
+    """Estimates, lower limits and upper limits, in shape (3, columns). Each class must have a row."""
+    n_positive = int(np.count_nonzero(is_positive))
+    n_larger, u = max(n_positive, len(is_positive) - n_positive), -math.log(level)
+
+    def of_block(block: Array) -> Floats:
+        wins = _wins(block.compress(is_positive, axis=1), block.compress(~is_positive, axis=1))
+        estimate = wins.mean(axis=1) / n_larger
+        lower = np.zeros(len(wins)) if side == "upper" else auc_lower_limits(wins, n_larger, u)
+        upper = np.ones(len(wins)) if side == "lower" else 1 - auc_lower_limits(n_larger - wins[:, ::-1], n_larger, u)
+        return np.array([estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)])
+
+    return np.concatenate(map_blocks(of_block, scores, schedule), axis=1)
+
+
+def _wins(positives: Array, negatives: Array) -> Floats:
+    """Those of the smaller class, in rising order. It sorts its arguments."""
+    positives.sort()
+    negatives.sort()
+    if positives.shape[1] <= negatives.shape[1]:
+        return _rows_below(positives, negatives)
+    n_positive: int = positives.shape[1]
+    return n_positive - _rows_below(negatives, positives)[:, ::-1]
+
+
+def _rows_below(scores: Array, others: Array) -> Floats:
+    pairs = zip(scores, others, strict=True)
+    twice: Floats = np.array([row.searchsorted(own) + row.searchsorted(own, "right") for own, row in pairs], np.float64)
+    return twice / 2
+
+
+def auc_lower_limits(wins: Floats, n_larger: int, u: float) -> Floats:
+    """Limits that fail with probability at most exp(-u), each the best over the numbers of dummies tried."""
+    n = wins.shape[1]
+    taken = np.arange(n, dtype=np.float64)  # partners already matched to rows with fewer wins
+    beaten, available = wins - taken, n_larger - taken
+    fewest = np.maximum(0, 1 + np.floor(-beaten.min(axis=1)))
+
+    def limit_with(dummies: Floats) -> Floats:
+        log_all_win = np.log((dummies[:, None] + beaten) / (dummies[:, None] + available)).sum(axis=1)
+        return _root(n, *_real_partners(n, n_larger, dummies), log_all_win - u)
+
+    searched = _golden_maximum(
+        lambda t: limit_with(fewest + np.rint(np.expm1(t))), np.full(len(wins), math.log1p(n * n_larger / u))
+    )
+    return np.maximum(limit_with(fewest), searched)
+
+
+def _golden_maximum(function: Callable[[Floats], Floats], right: Floats) -> Floats:
+    """The best values seen in golden-section searches from 0 to `right`. A tie keeps the left part."""
+    left = np.zeros_like(right)
+    first, second = (1 - GOLDEN) * right, GOLDEN * right
+    at_first, at_second = function(first), function(second)
+    for _ in range(GOLDEN_STEPS):
+        keep_left = at_first >= at_second
+        left, right = np.where(keep_left, left, first), np.where(keep_left, second, right)
+        point = np.where(keep_left, right - GOLDEN * (right - left), left + GOLDEN * (right - left))
+        value = function(point)
+        first, second = np.where(keep_left, point, second), np.where(keep_left, first, point)
+        at_first, at_second = np.where(keep_left, value, at_second), np.where(keep_left, at_first, value)
+    return np.maximum(at_first, at_second)
+
+
+def _real_partners(n: int, n_larger: int, dummies: Floats) -> tuple[Floats, Floats]:
+    """The values of H, the real rows among n drawn from `n_larger` real ones and the dummies, and their log masses.
+
+    The far upper tail is left out. That can only raise E A^H, so it is safe.
+    """
+    least = np.maximum(0, n - dummies)
+    most = np.minimum(n, np.ceil(n * n_larger / (n_larger + dummies) + TAIL_REACH * math.sqrt(n)))
+    values = least[:, None] + np.arange((most - least).max() + 1)
+    k = values[:, :-1]
+    ratios = (n_larger - k) * np.maximum(n - k, 0) / ((k + 1) * (dummies[:, None] - n + k + 1))
+    log_masses = np.zeros(values.shape)
+    with np.errstate(divide="ignore"):  # values above n have no mass
+        np.cumsum(np.log(ratios), axis=1, out=log_masses[:, 1:])
+    return values, log_masses - _log_mean_power(n, values, log_masses, np.zeros(len(values)))[0][:, None]
+
+
+def _log_mean_power(n: int, values: Floats, log_masses: Floats, log_a: Floats) -> tuple[Floats, Floats]:
+    """ln E A^H, and its derivative in ln A.
+
+    The terms are in proportion to the law of a sum of n independent coins. So those far from the largest add
+    less than a rounding error, and a long row is cut down to the rest.
+    """
+    stride = math.isqrt(n) + 1
+    reach = (TAIL_REACH + 1) * stride + 2
+    if values.shape[1] > 2 * reach + 1:
+        peak = stride * (log_masses[:, ::stride] + values[:, ::stride] * log_a[:, None]).argmax(axis=1)
+        near = np.clip(peak - reach, 0, values.shape[1] - 2 * reach - 1)[:, None] + np.arange(2 * reach + 1)
+        values, log_masses = np.take_along_axis(values, near, 1), np.take_along_axis(log_masses, near, 1)
+    terms = log_masses + values * log_a[:, None]
+    top = terms.max(axis=1)
+    terms -= top[:, None]
+    np.exp(terms, out=terms)
+    total = terms.sum(axis=1)
+    terms *= values
+    return top + np.log(total), terms.sum(axis=1) / total
+
+
+def _root(n: int, values: Floats, log_masses: Floats, target: Floats) -> Floats:
+    """Just below the A at which ln E A^H is `target`, or 0 if there is none."""
+    roots = np.zeros(len(target))
+    exists = (values[:, 0] > 0) | (log_masses[:, 0] < target)
+    if not exists.any():
+        return roots
+    values, log_masses, target = values[exists], log_masses[exists], target[exists]
+    log_a, moving = np.zeros(len(target)), np.ones(len(target), np.bool_)
+    for _ in range(NEWTON_STEPS):
+        reached, slope = _log_mean_power(n, values, log_masses, log_a)
+        step = np.divide(reached - target, slope, out=np.zeros(len(target)), where=moving & (slope > 0))
+        log_a = np.clip(log_a - step, LEAST_LOG, 0)
+        moving = (step > FIRST_RETREAT) & (log_a > LEAST_LOG)
+        if not moving.any():
+            break
+    retreat = np.full(len(target), FIRST_RETREAT)
+    while True:
+        unsafe = (_log_mean_power(n, values, log_masses, log_a - retreat)[0] > target) & (log_a - retreat > LEAST_LOG)
+        if not unsafe.any():
+            break
+        retreat[unsafe] *= 2
+    roots[exists] = np.exp(log_a - retreat)
+    return roots

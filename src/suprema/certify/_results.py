@@ -1,0 +1,169 @@
+"""The results that several calls share, and what a result says of its guarantee and assumptions."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from .._core.checks import LARGEST_COUNT
+from .._core.public import public
+from .._core.results import TabularResult, best_first
+from .._core.types import Array, Floats, Indices, Integers, Names, PerColumn
+
+FINITE_SAMPLE = "finite-sample"
+ASYMPTOTIC = "asymptotic"
+
+IID_ROWS = "i.i.d. rows"
+IGNORABLE_GAPS = "Assumes that whether an entry is missing does not depend on its value."
+NOT_A_THEOREM = "Asymptotic, not a theorem: with few rows or strong skew it misses more often than alpha."
+
+
+def spelled_count(count: int) -> str:
+    """A count of itemsets can have thousands of digits."""
+    return f"{count:,}" if count <= LARGEST_COUNT else f"10^{math.log10(count):.1f}"
+
+
+def assumes(rows: str, values: str) -> str:
+    return f"Assumes {rows}, columns fixed before the rows were seen, and {values}."
+
+
+def range_notes(
+    low: float, high: float, gaps: bool, *, two_valued: bool = False, rows: str = IID_ROWS
+) -> tuple[str, ...]:
+    """The assumptions of a method on a support that may be infinite. `two_valued` if it uses that declaration."""
+    values = f"only the values {low:g} and {high:g}" if two_valued else f"values in [{low:g}, {high:g}]"
+    note = assumes(rows, "no particular distribution" if low == -high == -math.inf else values)
+    return (note, IGNORABLE_GAPS) if gaps else (note,)
+
+
+Number = TypeVar("Number")
+
+
+@public
+@dataclass(frozen=True, eq=False, repr=False)
+class Bounds(TabularResult, Generic[Number]):
+    """Confidence limits on means. With probability at least 1 - `alpha`, they hold for all the columns at once.
+
+    Attributes
+    ----------
+    mean : float or ndarray
+        Each column's sample mean; NaN for a column with no entries.
+    lower, upper : float or ndarray
+        The confidence limits on its true mean.
+    n_rows : ndarray or None
+        Each column's number of entries, if `nan_policy` allows gaps.
+    :fields: names, method, guarantee, alpha, side, n_samples, notes
+
+    Examples
+    --------
+    >>> import suprema as sp
+    >>> sp.mean_interval([0.2, 0.4]).guarantee
+    'finite-sample'
+    """
+
+    mean: Number
+    lower: Number
+    upper: Number
+    names: Names | None
+    method: str
+    guarantee: str
+    alpha: float
+    side: str
+    n_samples: int
+    notes: tuple[str, ...]
+    n_rows: Integers | None = field(default=None, kw_only=True)
+
+    _example_test = "np.all(result.lower > 0.9)"
+
+    def _columns(self) -> dict[str, Array]:
+        return {name: np.atleast_1d(getattr(self, name)) for name in ("mean", "lower", "upper")}
+
+    def _order(self, columns: dict[str, Array]) -> Indices:
+        return best_first(columns["mean"], higher_is_better=True)
+
+    def _subject(self, m: int) -> str:
+        return "Bounds on the mean" if m == 1 else f"Bounds on {m:,} means at once"
+
+    def _title(self) -> str:
+        return (
+            f"{self._subject(np.size(np.asarray(self.mean)))}: {self.n_samples:,} rows, alpha={self.alpha:g}, "
+            f"{self.side} ({self.method}; {self.guarantee})"
+        )
+
+
+@public
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimates(TabularResult, Generic[Number]):
+    """Confidence limits on a quantile, a shortfall or a metric, for all the columns at once.
+
+    Attributes
+    ----------
+    estimate : float or ndarray
+        The sample's own value: a number for one column, and an array for several. For a list of quantiles it has a
+        first axis with an entry for each. NaN for a column with no rows.
+    lower, upper : float or ndarray
+        Confidence limits on the true value, in the same shape.
+    quantity : str
+        What was estimated, in words.
+    q : float, ndarray or None
+        The quantiles asked for.
+    n_rows : ndarray
+        The number of rows that each column's confidence limits rest on.
+    :fields: names, method, guarantee, alpha, side, n_samples, notes
+
+    Examples
+    --------
+    >>> import suprema as sp
+    >>> sp.quantile_interval(range(100), 0.5).quantity
+    '0.5 quantile'
+    """
+
+    estimate: Number
+    lower: Number
+    upper: Number
+    quantity: str
+    names: Names | None
+    method: str
+    guarantee: str
+    alpha: float
+    side: str
+    n_samples: int
+    n_rows: Integers
+    notes: tuple[str, ...]
+    q: float | Floats | None = None
+
+    _example_test = "np.all(result.upper < 300)"
+
+    def _columns(self) -> dict[str, Array]:
+        """An entry for each column, or for each quantile of each column in turn."""
+        columns = {name: np.ravel(getattr(self, name), order="F") for name in ("estimate", "lower", "upper")}
+        return {"q": np.tile(self.q, len(self.n_rows))} | columns if isinstance(self.q, np.ndarray) else columns
+
+    def _owners(self) -> list[int]:
+        """The column of the data that each entry of `_columns` is about."""
+        n_each = len(self.q) if isinstance(self.q, np.ndarray) else 1
+        return [j for j in range(len(self.n_rows)) for _ in range(n_each)]
+
+    def _labels(self) -> list[Hashable]:
+        names = range(len(self.n_rows)) if self.names is None else self.names
+        return [names[j] for j in self._owners()]
+
+    def _printed_columns(self) -> dict[str, Array]:
+        has_gaps = (self.n_rows != self.n_samples).any()
+        return self._columns() | ({"rows": self.n_rows[self._owners()]} if has_gaps else {})
+
+    def _title(self) -> str:
+        m = len(self.n_rows)
+        return (
+            f"Limits on the {self.quantity}{f' of {m:,} columns at once' if m > 1 else ''}: {self.n_samples:,} rows, "
+            f"alpha={self.alpha:g}, {self.side} ({self.method}; {self.guarantee})"
+        )
+
+
+def per_column(limits: Array) -> list[PerColumn]:
+    """The estimates, lower limits and upper limits, without their last axis if there is one column."""
+    if limits.shape[-1] > 1:
+        return list(limits)
+    return limits[:, 0].tolist() if limits.ndim == 2 else list(limits[..., 0])

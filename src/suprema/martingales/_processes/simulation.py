@@ -1,0 +1,374 @@
+"""Simulated paths of any process."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._core import checks
+from ..._core.parallel import Job, Schedule
+from ..._core.public import public
+from ..._core.results import Report, Result, elided, frame
+from ..._core.types import Array, Bools, Floats, Foreign, Integers, Seed
+from .._walks.model import check_work
+from .program import Ends, path_bytes, run, seconds
+from .tracing import StartLike, Starts, Step, TracedProcess, prepared
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+T = TypeVar("T")
+Reduce: TypeAlias = Callable[["ProcessSimulation"], ArrayLike]
+
+# A block that `reduce` is given. Its size depends on the problem alone, since floats are added block by block.
+MAX_BLOCK_PATHS, MAX_BLOCK_BYTES = 2**18, 2**26
+GUESSED_STEPS = 100  # of a path that can stop, for dividing the work
+SUM_TOLERANCE = 1e-4  # between a sum of floats and that of its halves: enough for float32, while a mean is off by half
+FEW_PATHS = 8  # whose sums show the size of a sum's terms
+
+
+@public
+@dataclass(frozen=True, eq=False, repr=False)
+class ProcessSimulation(Result):
+    """The paths that `simulate_process` ran. With `reduce`, the arrays for each path are empty.
+
+    Attributes
+    ----------
+    state : dict
+        For each variable's name, its last value on every path.
+    n_steps : ndarray
+        The number of steps that each path took.
+    stopped : ndarray
+        Whether the step stopped each path.
+    paths : dict or None
+        With ``keep_paths=True``, ``paths[name][i, t]`` is the value on path i after t steps. A path that has ended
+        keeps its last value.
+    reduced : ndarray or None
+        The sum of what `reduce` returned for each block of paths.
+    n_paths, total_steps : int
+        The number of paths, and of their steps together.
+    n_unfinished : int
+        How many paths reached `max_steps` without being stopped.
+    max_steps : int
+        As given in the call.
+    can_stop : bool
+        Whether the step has a condition for stopping.
+    index : pandas.Index or None
+        The paths' labels, if `start` had any.
+    guarantee : str
+        "simulated": these are draws, not bounds.
+
+    Examples
+    --------
+    >>> import suprema as sp
+    >>> sp.simulate_process(lambda s: s.step >= s.due, {"due": [2, 9]}, 5, 2).stopped
+    array([ True, False])
+    """
+
+    state: dict[str, Array]
+    n_steps: Integers
+    stopped: Bools
+    paths: dict[str, Array] | None
+    n_paths: int
+    n_unfinished: int
+    total_steps: int
+    max_steps: int
+    can_stop: bool
+    reduced: Array | None = None
+    index: Foreign = None  # the labels of the paths, if `start` had any
+    guarantee: Literal["simulated"] = "simulated"
+
+    _example_test = "result.n_unfinished == 0"
+
+    def to_frame(self) -> Foreign:
+        """A row for each path."""
+        if self.reduced is not None:
+            raise ValueError("with reduce no path is kept, so there is no table; use .reduced")
+        columns: dict[str, Array] = dict(self.state)
+        for name, column in ("n_steps", self.n_steps), ("stopped", self.stopped):
+            while name in columns:  # a variable has that name
+                name += "_"
+            columns[name] = column
+        table = frame(columns)
+        return table if self.index is None else table.set_axis(self.index)
+
+    def _report(self) -> Report:
+        title = f"{self.n_paths:,} paths of {self.max_steps:,} steps"
+        notes = []
+        if self.can_stop:
+            title = f"{self.n_paths:,} paths of {self.total_steps / self.n_paths:,.6g} steps on average"
+        if self.can_stop and self.n_unfinished:
+            notes.append(
+                f"{self.n_unfinished:,} paths ({100 * self.n_unfinished / self.n_paths:.3g}%) were cut off by "
+                f"max_steps={self.max_steps:,} before they stopped, so n_steps understates the time to stop."
+            )
+        if self.reduced is not None:
+            flat = self.reduced.ravel()
+            return Report(f"{title}, reduced", elided(range(flat.size), lambda k: (k, flat[k])), notes=notes)
+        columns = [*self.state.items(), *([("n_steps", self.n_steps)] if self.can_stop else [])]
+
+        def row(k: int) -> tuple[object, ...]:
+            name, values = columns[k]
+            with np.errstate(all="ignore"):  # a variable may be infinite
+                return name, values.mean(), values.min(), values.max()
+
+        return Report(title, elided(range(len(columns)), row), ["", "mean", "least", "greatest"], notes)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What every task of a call shares."""
+
+    process: TracedProcess
+    max_steps: int
+    seed: int
+    history_length: int
+
+    def seconds(self, n_paths: int) -> float:
+        steps = min(self.max_steps, GUESSED_STEPS) if self.process.can_stop else self.max_steps
+        return seconds(self.process.program, n_paths, steps)
+
+    def job(self, n_paths: int, schedule: Schedule) -> Job:
+        # Threads go by the longest that it could take, since a few paths may be very long.
+        return schedule.job(n_paths, seconds(self.process.program, n_paths, self.max_steps))
+
+    def run(self, starts: list[Floats], first: int, count: int, job: Job) -> Ends:
+        program = self.process.program
+        return run(program, starts, self.max_steps, self.seed, first, count, job, history_length=self.history_length)
+
+    def in_tasks(
+        self, function: Callable[..., T], starts: Starts, n_paths: int, size: int, job: Job, *extra: object
+    ) -> Iterator[T]:
+        """`function(plan, starts, first, count, *extra, job)` for each run of `size` paths, in order."""
+        n_bytes = path_bytes(self.process.program, self.history_length)
+        runs = ((first, min(size, n_paths - first)) for first in range(0, n_paths, size))
+        tasks = ((n, n * n_bytes, (self, starts.part(first, n), first, n, *extra)) for first, n in runs)
+        return job.each(function, tasks)
+
+    def named(self, arrays: Floats) -> dict[str, Array]:
+        variables = zip(self.process.names, self.process.logical, arrays, strict=True)
+        return {name: array != 0 if logical else array for name, logical, array in variables}
+
+    def result(self, ends: Ends, index: Foreign = None) -> ProcessSimulation:
+        count = len(ends.stopped)
+        return ProcessSimulation(
+            self.named(ends.state),
+            ends.n_steps,
+            ends.stopped,
+            None if ends.history is None else self.named(ends.history),
+            count,
+            count - int(np.count_nonzero(ends.stopped)),
+            int(ends.n_steps.sum()),
+            self.max_steps,
+            self.process.can_stop,
+            index=index,
+        )
+
+
+@public
+def simulate_process(
+    step: Step | TracedProcess,
+    start: StartLike,
+    max_steps: int,
+    n_paths: int,
+    *,
+    reduce: Reduce | None = None,
+    keep_paths: bool = False,
+    rng: Seed = None,
+    workers: int | None = None,
+    executor: "Executor | None" = None,
+    progress: bool = False,
+) -> ProcessSimulation:
+    """Simulate independent paths of a process whose step you write in NumPy, at compiled speed.
+
+    Parameters
+    ----------
+    step : callable or TracedProcess
+        ``step(s)`` takes one step. It reads and assigns the variables as ``s.name``, gets random numbers from
+        ``s.draw(law)``, where `law` is a `scipy.stats` distribution or a `Law`, and may read ``s.step``, which
+        counts from 1. It returns a condition that stops the path, or nothing. It may use arithmetic, comparisons,
+        ``& | ~``, and elementwise functions such as `np.where`, `np.maximum`, `np.exp` and `np.take`, but no
+        Python ``if`` on the state. It is called up to 100 times to learn what it computes, not once for each step, so
+        it must keep no state in Python.
+    start : dict or pandas.DataFrame
+        The first value of every variable: one number, or one for each path. Variables are floats, except those
+        that start as True or False.
+    max_steps : int
+        A path that has not stopped is cut off after this many steps.
+    n_paths : int
+        How many paths.
+    reduce : callable, optional
+        Keeps memory constant. It is given the result for a block of paths, and returns a number or an array of a
+        fixed shape. These are added up, so return counts and sums, not means. To check that, it is also given parts of
+        blocks. An executor must be able to pickle it.
+    keep_paths : bool, default False
+        Also return every variable after every step, up to the longest path; for `reduce`, up to `max_steps`.
+    :shared: rng, workers, executor, progress
+
+    Returns
+    -------
+    ProcessSimulation
+        For each path ``state[name]``, `n_steps` and `stopped`, and the count `n_unfinished` of paths that were
+        cut off. With `reduce`, only `reduced` and the counts.
+
+    Raises
+    ------
+    TypeError, AttributeError
+        Before any path runs, for a Python ``if``, an unsupported function or a variable that `start` lacks.
+    ValueError
+        If the step takes random numbers from elsewhere, differs from call to call, loses the result of a ``+=`` or has
+        over 10,000 operations; if a variable becomes NaN; or if what `reduce` returns does not add up.
+    IndexError
+        If `np.take` is given an index outside its array.
+
+    Examples
+    --------
+    The average run length of a two-sided CUSUM chart, which is 167.7:
+
+    >>> import numpy as np
+    >>> import suprema as sp
+    >>> def cusum(s):
+    ...     z = s.draw(sp.martingales.Normal())
+    ...     s.high = np.maximum(0, s.high + z - 0.5)
+    ...     s.low = np.maximum(0, s.low - z - 0.5)
+    ...     return np.maximum(s.high, s.low) > 4
+    >>> runs = sp.simulate_process(cusum, {"high": 0, "low": 0}, 10**6, 100_000, rng=0)
+    >>> print(round(runs.n_steps.mean(), -1))
+    170.0
+    """
+    schedule = Schedule(workers, executor, progress)
+    max_steps, n_paths = checks.count("max_steps", max_steps), checks.count("n_paths", n_paths)
+    keep_paths = checks.flag("keep_paths", keep_paths)
+    if reduce is not None and not callable(reduce):
+        raise TypeError(f"reduce must be a function of a block of results, not {reduce!r:.60}")
+    starts = Starts.read(start)
+    starts.check_count(n_paths)
+    process, starts = prepared(step, starts)
+    if not process.can_stop:
+        check_work(n_paths, max_steps)
+    seed = checks.draw_seed(rng)
+    plan = _Plan(process, max_steps, seed, max_steps + 1 if keep_paths else 0)
+    if reduce is not None:
+        return _reduced(plan, starts, n_paths, reduce, schedule)
+    if keep_paths and process.can_stop:
+        # `max_steps` is often far beyond any path. A first run from the same seed finds the longest.
+        longest = _all_paths(_Plan(process, max_steps, seed, 0), starts, n_paths, schedule).n_steps.max()
+        plan = _Plan(process, max_steps, seed, int(longest) + 1)
+    return plan.result(_all_paths(plan, starts, n_paths, schedule), starts.index)
+
+
+def _all_paths(plan: _Plan, starts: Starts, n_paths: int, schedule: Schedule) -> Ends:
+    n_bytes = n_paths * path_bytes(plan.process.program, plan.history_length)
+    cure = "use keep_paths=False or fewer paths" if plan.history_length else "use fewer paths, or reduce="
+    checks.result_fits(f"{n_paths:,} paths", n_bytes, cure)
+    with plan.job(n_paths, schedule) as job:
+        if schedule.executor is None:
+            return plan.run(starts.part(0, n_paths), 0, n_paths, job)
+        ends = Ends.empty(len(starts.names), n_paths, plan.history_length)
+        size = job.task_size(n_paths, plan.seconds(n_paths), n_bytes)
+        for k, part in enumerate(plan.in_tasks(_Plan.run, starts, n_paths, size, job)):
+            place = slice(k * size, (k + 1) * size)
+            ends.state[:, place], ends.n_steps[place], ends.stopped[place] = part.state, part.n_steps, part.stopped
+            if ends.history is not None:
+                ends.history[:, place] = part.history
+        return ends
+
+
+def _require_one_shape(one: Array, other: Array) -> None:
+    if one.shape != other.shape:
+        raise ValueError(
+            f"reduce returned shape {one.shape} for some paths and {other.shape} for others, which cannot be added; "
+            "sum over the paths, and fix the bins, as in np.bincount(np.minimum(counts, 99), minlength=100)"
+        )
+
+
+@dataclass
+class _Reducer:
+    """The user's `reduce`, whose results on the two halves of a block must add up to that on the whole.
+
+    Zeros always add up, and the mean of a rare event is 0 in most blocks. So an entry is `confirmed` only by two halves
+    that are not 0. Until then it is checked in every block where it is more than a count of 0 or 1.
+    """
+
+    plan: _Plan
+    reduce: Reduce
+    confirmed: Bools | None = None
+
+    def __call__(self, ends: Ends, run_again: Callable[[], Ends]) -> Array:
+        whole, confirmed = self._of(ends), self.confirmed
+        if confirmed is None:
+            confirmed = np.zeros(whole.shape, np.bool_)
+        else:
+            _require_one_shape(confirmed, whole)
+            if (confirmed | np.isin(whole, [0, 1] if whole.dtype.kind == "i" else [0])).all():
+                return whole
+        if len(ends.stopped) > 1:
+            try:
+                self.confirmed = confirmed | self._confirmed_by_halves(ends, whole)
+            except ValueError:  # `reduce` may have changed the block, and a copy of every block would be slow
+                self.confirmed = confirmed | self._confirmed_by_halves(run_again(), whole)
+        return whole
+
+    def _of(self, ends: Ends) -> Array:
+        returned = self.reduce(self.plan.result(ends))
+        try:
+            array = np.asarray(returned)
+        except ValueError:  # parts of unequal shapes, as from np.histogram
+            array = np.array(None)
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"reduce must return a real number or one array of them, not {returned!r:.60}")
+        # Narrow types would overflow in the sum, and bools would not add up.
+        return array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
+
+    def _confirmed_by_halves(self, ends: Ends, whole: Array) -> Bools:
+        count = len(ends.stopped)
+        first, second = self._of(ends.part(0, count // 2)), self._of(ends.part(count // 2, count))
+        _require_one_shape(whole, first)
+        _require_one_shape(whole, second)
+        with np.errstate(all="ignore"):
+            gap = np.abs(first + second - whole)
+            allowed = SUM_TOLERANCE * (np.abs(first) + np.abs(second)) if gap.dtype.kind == "f" else 0
+            wrong = np.isfinite(whole) & ~(np.isfinite(gap) & (gap <= allowed))
+        if wrong.any() and gap.dtype.kind == "f":
+            # Where the terms cancel, all three sums are mere rounding, which goes by the size of the terms.
+            rounding = count * np.finfo(np.float64).eps
+            for n_paths in range(2, FEW_PATHS + 1):
+                few = self._of(ends.part(0, n_paths))
+                _require_one_shape(whole, few)
+                wrong &= ~(gap < rounding * np.abs(few))
+        if wrong.any():
+            k = wrong.argmax()
+            raise ValueError(
+                f"reduce must return sums or counts, since its results are added up. It gave {whole.flat[k]} for a "
+                f"block of paths, but {first.flat[k]} and {second.flat[k]} for its halves. For a mean, return the sum, "
+                "and divide .reduced by .n_paths; for a maximum or a quantile, return counts in fixed bins"
+            ) from None
+        confirmed: Bools = (first != 0) & (second != 0) & np.isfinite(whole)
+        return confirmed
+
+
+def _reduce_block(
+    plan: _Plan, starts: list[Floats], first: int, count: int, reducer: _Reducer, job: Job
+) -> tuple[Array, int, int]:
+    run_block = partial(plan.run, starts, first, count, job)
+    ends = run_block()
+    n_unfinished, total_steps = count - int(np.count_nonzero(ends.stopped)), int(ends.n_steps.sum())
+    return reducer(ends, run_block), n_unfinished, total_steps
+
+
+def _reduced(plan: _Plan, starts: Starts, n_paths: int, reduce: Reduce, schedule: Schedule) -> ProcessSimulation:
+    n_bytes = path_bytes(plan.process.program, plan.history_length)
+    size = min(n_paths, max(2, min(MAX_BLOCK_PATHS, MAX_BLOCK_BYTES // n_bytes)))  # one path has no halves
+    checks.result_fits("a block of kept paths", size * n_bytes, "use keep_paths=False or a smaller max_steps")
+    with plan.job(n_paths, schedule) as job:
+        blocks = plan.in_tasks(_reduce_block, starts, n_paths, size, job, _Reducer(plan, reduce))
+        total, n_unfinished, total_steps = next(blocks)
+        for array, unfinished, steps in blocks:
+            _require_one_shape(total, array)
+            total, n_unfinished, total_steps = total + array, n_unfinished + unfinished, total_steps + steps
+    _, n_steps, stopped, _ = Ends.empty(0, 0, 0)
+    counts = n_paths, n_unfinished, total_steps, plan.max_steps
+    return ProcessSimulation({}, n_steps, stopped, None, *counts, plan.process.can_stop, total[()])
