@@ -1,6 +1,6 @@
-"""A dask array or data frame as *partitions*: runs of whole rows, each the result of a task that has not run yet.
+"""Tables whose rows stay in dask's *partitions*: runs of whole rows, each the result of a task that has not run yet.
 
-Only a caller who holds a dask collection gets here, so dask is loaded already.
+Only a caller who holds a dask collection gets past `as_any_table`, so dask is loaded already.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The limit on any one result or working array."""
+"""One number or one array, from whichever library, as NumPy numbers with NaN where an entry is missing."""
 
 import importlib
 import math

@@ -14,17 +14,15 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
 from functools import partial
 from itertools import chain
 from queue import SimpleQueue
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 
 from .._kernels.runtime import Crew, dismiss_helpers
 from . import checks, costs
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
 
 T = TypeVar("T")
 Task = tuple[float, int, tuple[object, ...]]  # its work, the bytes that travel, and its arguments
@@ -63,7 +61,7 @@ def _on_one_thread(function: Callable[..., T], *arguments: object) -> T:
 class Schedule:
     """The `workers`, `executor` and `progress` of one call."""
 
-    def __init__(self, workers: int | None = None, executor: "Executor | None" = None, progress: bool = False):
+    def __init__(self, workers: int | None = None, executor: Executor | None = None, progress: bool = False):
         self.workers = None if workers is None else min(checks.count("workers", workers), MAX_THREADS)
         if executor is not None and not callable(getattr(executor, "submit", None)):
             raise TypeError(f"executor must be a concurrent.futures.Executor or a dask Client, not {executor!r:.60}")
@@ -125,9 +123,7 @@ class Job:
             return self._remote(executor.get_executor(pure=False), function, iter(tasks))
         return self._remote(executor, function, iter(tasks))
 
-    def _remote(self, executor: "Executor", function: Callable[..., T], tasks: Iterator[Task]) -> Iterator[T]:
-        from concurrent.futures import BrokenExecutor
-
+    def _remote(self, executor: Executor, function: Callable[..., T], tasks: Iterator[Task]) -> Iterator[T]:
         waiting: deque[Task] = deque()
         futures: deque[Future[T]] = deque()
         held = 0

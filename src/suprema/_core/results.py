@@ -76,8 +76,6 @@ class Precision:
         return f"{rounded if rounded else rounded.copy_abs():f}"
 
 
-# How results print, in a terminal and in a notebook.
-
 Label = TypeVar("Label", bound=Hashable)
 
 SHOWN_ROWS = 50  # a table this long is printed whole

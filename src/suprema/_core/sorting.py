@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from itertools import groupby
 from typing import TypeVar
 
@@ -26,8 +27,6 @@ def map_blocks(function: Callable[[Array], T], table: Table, schedule: Schedule)
 
     The blocks do not depend on the number of threads. NumPy lets go of the interpreter's lock while it sorts.
     """
-    from concurrent.futures import Future
-
     check_columns_fit(table)
     check_column_copy_fits(table)
     tasks = [(table.take(columns), Future[T]()) for columns in _runs(table)]

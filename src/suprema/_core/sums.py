@@ -144,7 +144,7 @@ class Gaffke:
         lower, upper = np.full(m, float(unasked[0])), np.full(m, float(unasked[1]))
         wanted = None if side == "upper" else lower, None if side == "lower" else upper
         if m > 0:
-            with Schedule(self.schedule.workers).job(0, m * costs.GAFFKE_COLUMN) as job:
+            with self.schedule.quiet().job(0, m * costs.GAFFKE_COLUMN) as job:
                 kernels.answer(
                     source, self.baseline, summaries, self.low, self.high, is_test, argument, *wanted, job.crew()
                 )

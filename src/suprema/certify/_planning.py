@@ -1,4 +1,4 @@
-"""How many rows a comparison needs."""
+"""How many rows it takes: to detect a difference, or to know some means whatever the data."""
 
 import math
 from bisect import bisect_left
@@ -204,9 +204,6 @@ def fewest_rows(suffices: Callable[[int], bool]) -> int | None:
         else:
             too_few = middle
     return enough
-
-
-# How many rows are enough, for any data.
 
 
 @public

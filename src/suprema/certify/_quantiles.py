@@ -13,7 +13,7 @@ from .._core.public import public
 from .._core.sorting import count_entries, map_blocks
 from .._core.table import Table, as_table
 from .._core.types import Array, ColumnLike, Integers, NanPolicy, PerColumn, Side, Support, TableLike
-from ._results import FINITE_SAMPLE, Estimates, per_column, range_notes
+from ._results import Estimates, estimates, range_notes
 
 MOST_QUANTILES = 10**4  # long before this many, `cdf_band` is tighter
 BYTES_PER_QUANTILE = 120  # for each column: three ranks and three values, with their copies
@@ -83,28 +83,16 @@ def quantile_interval(
     several = hasattr(q, "__len__") and getattr(q, "ndim", 1) != 0 and not isinstance(q, str)
     shares = _checked_shares(q) if several else [checks.number("q", q, 0, 1, strict=True)]
     table = as_table(x, "x").fitted_to(support)
-    n, m = table.shape
+    m = table.shape[1]
     checks.result_fits("the quantiles of x", BYTES_PER_QUANTILE * len(shares) * m, "use fewer columns")
     level = alpha / (sides * m * len(shares))
     limits, counts = quantile_limits(table, shares, level, side, support, gaps, Schedule(workers))
     notes = range_notes(low, high, gaps)
     notes += _too_few_rows(int(counts.min()), shares, level, side, (low, high))
-    estimate, lower, upper = per_column(limits if several else limits[:, 0])
     quantity, asked = ("quantiles", np.array(shares)) if several else (f"{shares[0]} quantile", shares[0])
-    return Estimates(
-        estimate,
-        lower,
-        upper,
-        quantity,
-        table.names,
-        "order statistics",
-        FINITE_SAMPLE,
-        alpha,
-        side,
-        n,
-        counts,
-        notes,
-        asked,
+    limits, method = limits if several else limits[:, 0], "order statistics"
+    return estimates(
+        limits, table, counts, quantity=quantity, q=asked, method=method, alpha=alpha, side=side, notes=notes
     )
 
 

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from .._core.checks import LARGEST_COUNT
 from .._core.public import public
 from .._core.results import TabularResult, best_first
+from .._core.table import Table
 from .._core.types import Array, Floats, Indices, Integers, Names, PerColumn
 
 FINITE_SAMPLE = "finite-sample"
@@ -162,8 +163,10 @@ class Estimates(TabularResult, Generic[Number]):
         )
 
 
-def per_column(limits: Array) -> list[PerColumn]:
-    """The estimates, lower limits and upper limits, without their last axis if there is one column."""
-    if limits.shape[-1] > 1:
-        return list(limits)
-    return limits[:, 0].tolist() if limits.ndim == 2 else list(limits[..., 0])
+def estimates(limits: Array, table: Table, n_rows: Integers, **fields: Any) -> Estimates[PerColumn]:
+    """`limits` has the estimates, lower limits and upper limits. Its last axis is dropped if there is one column."""
+    if limits.shape[-1] == 1:
+        limits = limits[:, 0].tolist() if limits.ndim == 2 else limits[..., 0]
+    return Estimates(
+        *limits, names=table.names, guarantee=FINITE_SAMPLE, n_samples=table.shape[0], n_rows=n_rows, **fields
+    )

@@ -1,4 +1,4 @@
-"""Confidence limits for the mean of a tail."""
+"""Confidence limits for the mean of a tail. The proofs are in docs/theory/quantiles.md."""
 
 import math
 from functools import lru_cache
@@ -18,7 +18,7 @@ from .._kernels.limits import moment_lowers
 from ._cdf_band import band_edge, check_band_fits
 from ._means.limits import ROUNDING
 from ._quantiles import lower_rank, upper_rank
-from ._results import FINITE_SAMPLE, Estimates, per_column, range_notes
+from ._results import Estimates, estimates, range_notes
 
 
 @public
@@ -81,19 +81,14 @@ def shortfall_interval(
         )
     table = as_table(x, "x").fitted_to(support)
     check_columns_fit(table)
-    n, m = table.shape
+    m = table.shape[1]
     low, high, two_valued = declared(table, support)
     limits, counts = shortfall_limits(table, share, tail, alpha / (sides * m), side, support, gaps, Schedule(workers))
-    estimate, lower, upper = per_column(limits)
     quantity = f"mean of the {'largest' if tail == 'upper' else 'smallest'} {100 * share:g}%"
     method = "clopper-pearson" if two_valued.all() else "band and moment"
     notes = range_notes(low, high, gaps, two_valued=bool(two_valued.all()))
-    return Estimates(
-        estimate, lower, upper, quantity, table.names, method, FINITE_SAMPLE, alpha, side, n, counts, notes
-    )
+    return estimates(limits, table, counts, quantity=quantity, method=method, alpha=alpha, side=side, notes=notes)
 
-
-# Confidence limits for the mean of the largest share of a population. The proofs are in docs/theory/quantiles.md.
 
 # How the upper limit spends its level: on the band, on each end of the quantile's bracket, and on the bet.
 BAND_SHARE, BRACKET_SHARE, BET_SHARE = 0.25, 0.075, 0.6

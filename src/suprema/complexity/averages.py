@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Hashable
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
@@ -16,9 +17,6 @@ from .._core.results import Report, Result, frame
 from .._core.signs import Signs, suprema
 from .._core.types import Floats, Foreign, Integers, Seed, TableLike
 from .classes import FunctionClass, class_suprema, is_class, takes_batches
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 
 @public
@@ -79,7 +77,7 @@ def rademacher(
     signs: TableLike | None = None,
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> RademacherResult:
     """Measure how well a class of functions can fit pure noise: its Rademacher average.

@@ -1,4 +1,4 @@
-"""Classes of functions that are too large to list."""
+"""Classes of functions that are too large to list: threshold rules, intervals, and linear balls."""
 
 import math
 from abc import ABC, abstractmethod

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +17,6 @@ from .._core.results import Report, Result, at_most, elided, frame
 from .._core.types import Array, Floats, Foreign, Seed
 from ..inequalities import Freedman, McDiarmid
 from ._laws.distributions import Atoms, Marginal, joint_atoms
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 Function = Callable[[Floats], ArrayLike]
 DoobMethod = Literal["auto", "exact", "monte-carlo"]
@@ -103,7 +101,7 @@ def doob(
     n_inner: int = 32,
     method: DoobMethod = "auto",
     rng: Seed = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> Doob:
     """Find how much each independent input adds to the randomness of a function, and bound the function's tail.

@@ -1,4 +1,4 @@
-"""Limits on the means, quantiles or metrics of columns."""
+"""Limits on the means, quantiles or metrics of columns, and their ranks."""
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 

@@ -1,4 +1,4 @@
-"""Which settings and thresholds are certified, beside the target."""
+"""Risks: which settings and thresholds are certified, beside the target; and the margins of a vote."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""From random words to draws, by the tables of `suprema.martingales`."""
+"""Simulation: from random words to draws, by the tables of `suprema.martingales`, and from draws to paths."""
 
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace

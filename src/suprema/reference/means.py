@@ -1,4 +1,7 @@
-"""Limits on one mean or variance, each found from its definition by bisection. `u` is ln(1 / alpha)."""
+"""Limits and tests at a fixed sample size. `u` is ln(1 / alpha).
+
+Those on one mean or variance come first. Each is found from its definition, by bisection.
+"""
 
 import math
 from collections.abc import Callable

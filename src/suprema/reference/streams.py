@@ -1,4 +1,4 @@
-"""The array types that the twins take and return."""
+"""The kernels' random numbers, from SplitMix64 and NumPy's own SFC64; and the array types of all the twins."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,9 +8,6 @@ from .._core.types import Seed
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Signs = NDArray[np.int8]
-
-
-# The kernels' random numbers, from SplitMix64 and NumPy's own SFC64.
 
 
 def key(rng: Seed) -> int:

@@ -1,4 +1,4 @@
-"""Signed sums and moments of a table."""
+"""Signed sums and moments of a table, and suprema over threshold rules and intervals."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,9 +57,6 @@ def step_down(blocks: Floats, signs: Signs, statistics: Floats, absolute: bool) 
     pvalues = np.empty(len(order))
     pvalues[order] = np.maximum.accumulate(1 + (later >= statistics[order]).sum(0)) / (len(signs) + 1)
     return pvalues
-
-
-# Suprema over threshold rules and intervals.
 
 
 def _prefix_sums(x: Floats, signs: Signs) -> NDArray[np.int64]:

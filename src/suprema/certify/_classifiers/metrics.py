@@ -13,7 +13,7 @@ from ..._core.public import public
 from ..._core.sorting import map_blocks
 from ..._core.table import Table
 from ..._core.types import Array, Bools, Floats, Integers, PerColumn, Side, TableLike
-from .._results import FINITE_SAMPLE, Estimates, per_column
+from .._results import Estimates, estimates
 from .class_labels import Class, LabelsLike, read_predictions, read_scores
 
 TITLES = {"precision": "precision", "recall": "recall", "f1": "F1", "auc": "AUC"}
@@ -90,14 +90,11 @@ def metric_interval(
         limits, counts = auc_limits(is_positive, table, level, side, schedule), np.full(m, n, np.int64)
     else:
         limits, counts = np.tile([[np.nan], [0.0], [1.0]], m), np.zeros(m, np.int64)
-    notes = [ASSUMPTION]
+    notes: tuple[str, ...] = (ASSUMPTION,)
     if not counts.all():
-        notes.append(f"Where {UNDEFINED_WHEN[metric]}, there is no estimate, and the limits are 0 and 1.")
-    estimate, lower, upper = per_column(limits)
+        notes += (f"Where {UNDEFINED_WHEN[metric]}, there is no estimate, and the limits are 0 and 1.",)
     method = "matching" if metric == "auc" else "clopper-pearson"
-    return Estimates(
-        estimate, lower, upper, TITLES[metric], table.names, method, FINITE_SAMPLE, alpha, side, n, counts, tuple(notes)
-    )
+    return estimates(limits, table, counts, quantity=TITLES[metric], method=method, alpha=alpha, side=side, notes=notes)
 
 
 # Confidence limits for precision, recall and F1. The proofs are in docs/theory/metrics.md.

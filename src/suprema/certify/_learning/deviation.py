@@ -1,7 +1,8 @@
 """One number that bounds the deviation of a whole class."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast, get_args
+from typing import cast, get_args
 
 from ..._core import checks
 from ..._core.dask import as_any_table
@@ -16,9 +17,6 @@ from .._means.sample import Sample
 from .._multiple import equally
 from .._results import FINITE_SAMPLE, range_notes
 from .symmetrisation import Complexity, DeviationMethod, signs_for_bound
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 
 @public
@@ -70,7 +68,7 @@ def uniform_deviation(
     n_draws: int | None = None,
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> Deviation:
     """Bound how far the true mean of any function in a class can exceed its sample mean.

@@ -1,10 +1,11 @@
-"""A bound on an error rate: the result that the verbs on votes share."""
+"""Bounds on the error rate of a weighted vote, from its margins. docs/theory/votes.md has the proofs."""
 
 import math
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,9 +22,6 @@ from ...complexity.classes import FunctionClass, class_support, class_suprema, i
 from .._multiple import equally
 from .._results import FINITE_SAMPLE
 from .symmetrisation import MonteCarloError
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 VACUOUS = "This bound is vacuous: it says nothing beyond guessing. Use mean_interval on a holdout."
 
@@ -118,8 +116,6 @@ def risk_bound(
     )
 
 
-# The error rate of a vote, from its margins and the Rademacher average of its voters.
-
 RAMP_ASSUMPTION = "Assumes i.i.d. rows, and a complexity that covers every voter that training could have picked."
 LEAST_MARGIN = 1e-300  # the bound divides by it
 
@@ -134,7 +130,7 @@ def margin_bound(
     n_draws: int | None = None,
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> RiskBound:
     """Bound the true error rate of a weighted vote from its margins on the training rows, with no holdout.
@@ -207,8 +203,6 @@ def _check_voters(voters: FunctionClass, n: int) -> None:
         )
 
 
-# The error rate of a vote over a finite set of voters, from its margins and weights.
-
 SAMPLED_ASSUMPTION = "Assumes i.i.d. rows, and voters and a prior that were fixed before the rows were seen."
 
 
@@ -262,8 +256,6 @@ def sampled_margin_bound(
         )
     return risk_bound(sampled_bound(checked, weights, prior, alpha), alpha, (SAMPLED_ASSUMPTION,))
 
-
-# Bounds on the error rate of a weighted vote, from its margins. docs/theory/votes.md has the proofs.
 
 MARGIN_GRID = np.arange(1, 33) / 32
 VOTE_GRID = (2, 4, 8, 16, 32, 64, 128, 256, 512)  # how many voters are sampled

@@ -1,8 +1,8 @@
 """The columns that could be the best."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,9 +30,6 @@ from .._multiple import equally
 from .bootstrap import bootstrap_level, bootstrap_signs, pair_sums, resampler_for
 from .bounds import Bound, bound_for
 from .sample import BlockLength, PairedMethod, Sample, no_row_in_common, read_sample
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 
 @public
@@ -113,7 +110,7 @@ def best_set(
     n_draws: int | None = None,
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> BestSet:
     """Find a set of columns that holds the one with the best true mean, with probability at least 1 - `alpha`.

@@ -2,8 +2,9 @@
 
 import numbers
 from collections.abc import Hashable
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -24,10 +25,6 @@ from .bootstrap import bootstrap_signs, bootstrap_tests
 from .bounds import Bound, bound_for
 from .limits import Limits
 from .sample import Baseline, BlockLength, PairedMethod, Sample, no_row_in_common, read_sample
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
 
 BaselineLike: TypeAlias = Hashable | TableLike  # a column's name or a constant; or one value per row
 
@@ -101,7 +98,7 @@ def compare(
     n_draws: int | None = None,
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> Comparison:
     """Give confidence limits on every column's mean minus a baseline's, all at once, with adjusted p-values.

@@ -2,8 +2,9 @@
 
 import sys
 from abc import ABC, abstractmethod
+from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +23,6 @@ from .bootstrap import simultaneous_limits
 from .bounds import bound_for
 from .limits import Limits
 from .sample import BlockLength, PairedMethod, Sample, no_row_in_common, read_sample, refuse_one_score_each
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 HOW_TO_READ = (
     "The limits are one statement at alpha, and the pairs told apart, with the ranks that follow, another. Pairs are "
@@ -149,7 +147,7 @@ def leaderboard(
     n_draws: int | None = None,
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> Leaderboard:
     """Rank the columns: limits on each mean, a test of every pair, and the ranks that each column could have.

@@ -1,7 +1,7 @@
 """Bounds that hold for all columns at once."""
 
 import math
-from typing import TYPE_CHECKING
+from concurrent.futures import Executor
 
 import numpy as np
 
@@ -18,9 +18,6 @@ from .bootstrap import simultaneous_limits
 from .bounds import bound_for
 from .limits import Limits, limits_of_sums
 from .sample import BlockLength, Sample, SimultaneousMethod, read_sample
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 
 @public
@@ -39,7 +36,7 @@ def simultaneous_bounds(
     n_draws: int | None = None,
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> Bounds[Floats]:
     """Give confidence limits on every column's true mean, which hold all at once.

@@ -1,8 +1,9 @@
 """Bounds on a mean that hold at every moment of a stream. docs/theory/sequences.md has the proofs."""
 
 import math
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -29,9 +30,6 @@ from .base import (
     require_possible,
     stored_settings,
 )
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 SequenceMethod: TypeAlias = Literal["mixture", "betting", "empirical-bernstein", "hoeffding"]
 METHODS = {
@@ -203,7 +201,7 @@ def confidence_sequence(
     population_size: int | None = None,
     shuffled: bool = False,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> ConfidenceSequence:
     """Intervals that hold the mean after every row at once, so that you may stop whenever you like.

@@ -30,7 +30,7 @@ class Sampler:
     """A law as the kernels see it: `rows` of four numbers, and the support from `low` to `high`.
 
     A row of an alias table is a share, the value drawn with that share, the value drawn otherwise, and padding.
-    A row of a quantile table is a cubic; see quantiles.py. The uniform law and the coin have one unused row.
+    A row of a quantile table is a cubic; see below. The uniform law and the coin have one unused row.
     """
 
     kind: Kind

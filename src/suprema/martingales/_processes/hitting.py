@@ -1,8 +1,9 @@
 """How often a process's score reaches a level."""
 
 import math
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -30,9 +31,6 @@ from .splitting import (
     repeat,
 )
 from .tracing import StartLike, Step, TracedProcess
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 HittingMethod = Literal["auto", "plain", "splitting"]
 IntervalKind = Literal["finite-sample", "student"]
@@ -151,7 +149,7 @@ def hitting_probability(
     alpha: float = 0.05,
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> Hitting:
     """The probability that a process's score reaches a level, even if that is very rare.

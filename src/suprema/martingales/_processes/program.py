@@ -1,4 +1,7 @@
-"""What a step computes, as a list of nodes in which each reads only earlier ones."""
+"""From what a step computes to its run: a graph, the register program made from it, and the call to the kernel.
+
+The graph is a list of nodes, in which each reads only earlier ones.
+"""
 
 import math
 from collections import Counter

@@ -1,9 +1,10 @@
 """Simulated paths of any process."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +17,6 @@ from ..._core.types import Array, Bools, Floats, Foreign, Integers, Seed
 from .._walks.model import check_work
 from .program import Ends, path_bytes, run, seconds
 from .tracing import StartLike, Starts, Step, TracedProcess, prepared
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 T = TypeVar("T")
 Reduce: TypeAlias = Callable[["ProcessSimulation"], ArrayLike]
@@ -179,7 +177,7 @@ def simulate_process(
     keep_paths: bool = False,
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> ProcessSimulation:
     """Simulate independent paths of a process whose step you write in NumPy, at compiled speed.

@@ -1,4 +1,4 @@
-"""A process with a score, and the programs that stop its paths at a level."""
+"""Multilevel splitting, with weighted paths. docs/theory/splitting.md describes it, and proves it unbiased."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -69,8 +69,6 @@ class Climb:
     def job(self, n_paths: float, schedule: Schedule) -> Job:
         return schedule.job(n_paths, self.seconds(n_paths))
 
-
-# Multilevel splitting, with weighted paths. docs/theory/splitting.md describes it, and proves it unbiased.
 
 SHARE = 0.2  # of the paths that should pass each level: about the least variance for the work
 PILOT_PATHS = 2_000  # enough to place a level so that its share is within a tenth of SHARE

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,9 +34,6 @@ from .lattice import Lattice
 from .model import SIDE_WORDS, AnyBoundary, Model, centring_notes, check_work
 from .scales import PythonRule, Scale
 from .tilting import Mixture, Tilting
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 CrossingMethod = Literal["auto", "exact", "plain", "tilted", "splitting"]
 
@@ -139,7 +137,7 @@ def crossing_probability(
     interval: IntervalKind = "finite-sample",
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> Crossing:
     """The probability that a walk reaches `boundary` within `n_steps`, beside what an inequality promises.

@@ -1,7 +1,7 @@
 """Simulated martingale paths."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +14,6 @@ from ..._core.types import Floats, Foreign, Integers, Seed, Side
 from .._laws.laws import Law
 from .model import PATH_BYTES, SIDE_WORDS, AnyBoundary, Batch, Model, centring_notes, check_work
 from .scales import Scale
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 PATHS_PER_BUNDLE = 32  # the most that a kernel walks side by side: a task of whole bundles wastes no lane
 
@@ -93,7 +90,7 @@ def simulate(
     keep_paths: bool = False,
     rng: Seed = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> Simulation:
     """Simulate independent walks that start at 0. Each step is a draw from `increments`, times `scale`, plus `drift`.
