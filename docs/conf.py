@@ -30,8 +30,8 @@ html_copy_source = False
 
 # The reference has a page for each of these, and under it a page for each name in the module's __all__.
 MODULES = {
-    "suprema": "Main functions",
-    "suprema.certify": "Monitors and results",
+    "suprema": "Main calls and monitors",
+    "suprema.certify": "Results",
     "suprema.complexity": "Function classes",
     "suprema.martingales": "Laws and simulations",
     "suprema.inequalities": "Inequalities",

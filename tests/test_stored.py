@@ -140,6 +140,18 @@ def test_a_stored_order_goes_on(name, rows):
     assert stored.next_rows(3).tolist() == [0, 132, 169]
 
 
+@pytest.mark.parametrize(
+    ("module", "name", "today"),
+    [
+        ("certify.comparison", "compare", sp.compare),
+        ("martingales.continuous", "Continuous", sp.martingales.Continuous),
+        ("martingales.processes.tracing", "trace_process", sp.martingales.trace_process),
+    ],
+)
+def test_a_function_or_class_stored_by_its_earlier_path_opens(module, name, today):
+    assert pickle.loads(f"csuprema.{module}\n{name}\n.".encode()) is today
+
+
 def test_an_alpha_that_a_new_call_would_refuse_opens():
     for name in "monitor-betting", *EXPERIMENTS:
         monitor = opened(f"0.2.0/{name}")

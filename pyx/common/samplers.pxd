@@ -1,5 +1,5 @@
-# Draws from any law, one random word to a draw. martingales/tables.py describes the tables, and
-# reference/samplers.py is the twin. Nothing is fused, so every build gives the same bits.
+# Draws from any law, one random word to a draw. martingales/_laws/tables.py describes the tables, and
+# reference/martingales.py is the twin. Nothing is fused, so every build gives the same bits.
 from libc.math cimport isnan
 from libc.stdint cimport int64_t, uint64_t
 
@@ -18,7 +18,7 @@ cdef enum:
     PLACE_BITS = 52 - CELL_BITS
     N_PARTS = 8             # of a cell that one cubic does not fit
 
-# The rows of a quantile table that a share can pick; see martingales/quantiles.py.
+# The rows of a quantile table that a share can pick; see martingales/_laws/tables.py.
 cdef enum:
     OCTAVE_ROWS = 2 << CELL_BITS
     NEAR_ROWS = 53 * OCTAVE_ROWS            # from a word's bits

@@ -1,4 +1,4 @@
-# The checks that several functions of the C interface share. They accept what _engine/checks.py does.
+# The checks that several functions of the C interface share. They accept what _core/checks.py does.
 from libc.math cimport isfinite, log
 
 cimport suprema.capi as capi

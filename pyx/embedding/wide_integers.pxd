@@ -1,4 +1,4 @@
-# Distances between columns of 64-bit integers, which float64 may round. complexity/rounding.py does this for Python.
+# Distances between columns of 64-bit integers, which float64 may round. complexity/nets.py does this for Python.
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy

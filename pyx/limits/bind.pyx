@@ -1,6 +1,6 @@
 """Confidence limits and p-values for a mean. Throughout, u is ln(1 / alpha).
 
-The functions with plural names fill `out` from arrays of its length; `_engine.formulas.evaluate` broadcasts to them.
+The functions with plural names fill `out` from arrays of its length; `_core.formulas.evaluate` broadcasts to them.
 """
 from cpython.exc cimport PyErr_CheckSignals
 

@@ -19,7 +19,7 @@ cdef struct Rivals:
 cdef struct Ramp:
     float start, slope
 
-# What sets one draw apart. The layout is that of DRAW in _inference/winner/simulated.py.
+# What sets one draw apart. The layout is that of DRAW in certify/_means/winner_weights.py.
 cdef struct Draw:
     int64_t number          # chooses the random streams, so a draw can be played again
     int64_t first_phantom   # its weight

@@ -167,6 +167,5 @@ def estimates(limits: Array, table: Table, n_rows: Integers, **fields: Any) -> E
     """`limits` has the estimates, lower limits and upper limits. Its last axis is dropped if there is one column."""
     if limits.shape[-1] == 1:
         limits = limits[:, 0].tolist() if limits.ndim == 2 else limits[..., 0]
-    return Estimates(
-        *limits, names=table.names, guarantee=FINITE_SAMPLE, n_samples=table.shape[0], n_rows=n_rows, **fields
-    )
+    fields |= {"names": table.names, "guarantee": FINITE_SAMPLE, "n_samples": table.shape[0], "n_rows": n_rows}
+    return Estimates(*limits, **fields)

@@ -16,7 +16,7 @@ from .._multiple import equally
 from .._results import Bounds
 from .bootstrap import simultaneous_limits
 from .bounds import bound_for
-from .limits import Limits, limits_of_sums
+from .limits import limits_of_sums
 from .sample import BlockLength, Sample, SimultaneousMethod, read_sample
 
 
@@ -105,13 +105,15 @@ def simultaneous_bounds(
         rng=rng,
         schedule=Schedule(workers, executor, progress),
     )
-    if method in ("anchored", "rademacher"):
-        sums = sample.moments(anchor=True, row_means=method == "rademacher")
-        limits, n_rows = _one_width_for_all(sample, sums), None
-        notes = sample.notes(sums.low, sums.high, two_valued=False)
-    else:
+    if method in ("auto", "union", "gaffke", "bootstrap"):
         bound = bound_for(sample)
         limits, n_rows, notes = simultaneous_limits(bound), bound.n_rows, bound.notes()
+    else:
+        # A bound on the largest deviation pays once for each side, for all the columns together.
+        u = equally(sample.alpha, sample.n_sides).u
+        sums, width = ONE_WIDTH_FOR_ALL[method](sample, u)
+        limits, n_rows = limits_of_sums(sums, side, u, lambda each, _: each.x / each.n + width), None
+        notes = sample.notes(sums.low, sums.high, two_valued=False)
     return Bounds(
         *limits,
         names=sample.table.names,
@@ -125,17 +127,22 @@ def simultaneous_bounds(
     )
 
 
-def _one_width_for_all(sample: Sample, sums: Moments) -> Limits:
-    """A bound on the largest deviation pays once for each side, for all the columns together."""
-    n, u = sample.table.shape[0], equally(sample.alpha, sample.n_sides).u
-    if sample.method == "anchored":
-        u_deviation, u_variance = u - math.log(DEVIATION_SHARE), u - math.log((1 - DEVIATION_SHARE) / N_VARIANCES)
-        width = anchored_width(sums.x, sums.xx, sums.xg, n, u_deviation, u_variance)
-    else:
-        signs = signs_for_bound("auto", u, n, sample.n_draws, batched=True, rng=sample.rng)
-        _, terms = Complexity.of_table(sample.table, sums, signs, sample.schedule).terms("auto", u, sample.side)
-        width = sum(terms.values())
-    return limits_of_sums(sums, sample.side, u, lambda each, _: each.x / n + width)
+def _anchored(sample: Sample, u: float) -> tuple[Moments, float]:
+    sums = sample.moments(anchor=True)
+    u_deviation, u_variance = u - math.log(DEVIATION_SHARE), u - math.log((1 - DEVIATION_SHARE) / N_VARIANCES)
+    return sums, anchored_width(sums.x, sums.xx, sums.xg, sample.table.shape[0], u_deviation, u_variance)
+
+
+def _rademacher(sample: Sample, u: float) -> tuple[Moments, float]:
+    sums = sample.moments(row_means=True)
+    signs = signs_for_bound("auto", u, sample.table.shape[0], sample.n_draws, batched=True, rng=sample.rng)
+    _, terms = Complexity.of_table(sample.table, sums, signs, sample.schedule).terms("auto", u, sample.side)
+    return sums, sum(terms.values())
+
+
+# Each gives the moments, and how far to one side any column's mean can be from the truth, in widths of the support.
+# That fails with probability at most exp(-u).
+ONE_WIDTH_FOR_ALL = {"anchored": _anchored, "rademacher": _rademacher}
 
 
 # The anchored bound on the largest deviation of a column's mean. docs/theory/means.md has the proof.

@@ -226,7 +226,7 @@ def confidence_sequence(
 
     See Also
     --------
-    suprema.certify.MeanMonitor : The same, for rows that arrive over time.
+    suprema.MeanMonitor : The same, for rows that arrive over time.
     mean_interval : Narrower, if the number of rows is fixed in advance.
 
     Notes
