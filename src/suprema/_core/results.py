@@ -295,3 +295,26 @@ class TabularResult(Result):
         columns = self._printed_columns()
         rows = column_rows(self._labels(), columns.values(), self._order(columns))
         return Report(self._title(), rows, ["column", *columns], self.notes)
+
+
+# What a result says of its guarantee and assumptions.
+
+FINITE_SAMPLE = "finite-sample"
+ASYMPTOTIC = "asymptotic"
+
+IID_ROWS = "i.i.d. rows"
+IGNORABLE_GAPS = "Assumes that whether an entry is missing does not depend on its value."
+NOT_A_THEOREM = "Asymptotic, not a theorem: with few rows or strong skew it misses more often than alpha."
+
+
+def assumes(rows: str, values: str) -> str:
+    return f"Assumes {rows}, columns fixed before the rows were seen, and {values}."
+
+
+def range_notes(
+    low: float, high: float, gaps: bool, *, two_valued: bool = False, rows: str = IID_ROWS
+) -> tuple[str, ...]:
+    """The assumptions of a method on a support that may be infinite. `two_valued` if it uses that declaration."""
+    values = f"only the values {low:g} and {high:g}" if two_valued else f"values in [{low:g}, {high:g}]"
+    note = assumes(rows, "no particular distribution" if low == -high == -math.inf else values)
+    return (note, IGNORABLE_GAPS) if gaps else (note,)

@@ -12,11 +12,10 @@ from .._core.containers import read_dense
 from .._core.entries import NARROW_FLOATS, held_as, result_fits, rounded_to
 from .._core.formulas import binomial_upper
 from .._core.public import public
-from .._core.results import Report, Result, frame
+from .._core.results import FINITE_SAMPLE, Report, Result, frame, range_notes
 from .._core.table import as_table
 from .._core.types import Array, Floats, Foreign, NanPolicy, Side, Support, TableLike
 from ._quantiles import distinct_values, exact_values
-from ._results import FINITE_SAMPLE, range_notes
 
 SHOWN_SHARES = (0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999)
 

@@ -65,3 +65,8 @@ def holm_threshold(pvalues: Floats, n_tests: float, alpha: float) -> float:
         if n_next == n_passed:
             return float(undecided[n_passed - 1]) if n_passed else surely
         n_passed = n_next
+
+
+def spelled_count(count: int) -> str:
+    """A count of itemsets can have thousands of digits."""
+    return f"{count:,}" if count <= LARGEST_COUNT else f"10^{math.log10(count):.1f}"

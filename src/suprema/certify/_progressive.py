@@ -13,14 +13,14 @@ from .._core.containers import SMALL
 from .._core.labels import positions
 from .._core.parallel import Schedule
 from .._core.public import public
-from .._core.results import Report, Result, at_most, elided, frame
+from .._core.results import FINITE_SAMPLE, Report, Result, at_most, elided, frame, range_notes
 from .._core.sums import Summaries, moments
 from .._core.table import Table, as_table
 from .._core.types import Floats, Foreign, Side, Support, TableLike
 from ._means.limits import Limits, SumsBound
 from ._multiple import equally
 from ._planning import planned_stages, relative_epsilon, rows_for_any_data, rows_for_last_stage
-from ._results import FINITE_SAMPLE, Bounds, range_notes
+from ._results import Bounds
 
 FIRST_BATCH = 32  # rows, which show the columns and their types before the stages are laid out
 

@@ -10,10 +10,11 @@ import numpy as np
 from .._core import checks
 from .._core.parallel import Schedule
 from .._core.public import public
+from .._core.results import range_notes
 from .._core.sorting import count_entries, map_blocks
 from .._core.table import Table, as_table
 from .._core.types import Array, ColumnLike, Integers, NanPolicy, PerColumn, Side, Support, TableLike
-from ._results import Estimates, estimates, range_notes
+from ._results import Estimates, estimates
 
 MOST_QUANTILES = 10**4  # long before this many, `cdf_band` is tighter
 BYTES_PER_QUANTILE = 120  # for each column: three ranks and three values, with their copies

@@ -1,43 +1,15 @@
-"""The results that several calls share, and what a result says of its guarantee and assumptions."""
+"""The results that several calls share: limits on means, and limits on other quantities."""
 
-import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from .._core.checks import LARGEST_COUNT
 from .._core.public import public
-from .._core.results import TabularResult, best_first
+from .._core.results import FINITE_SAMPLE, TabularResult, best_first
 from .._core.table import Table
 from .._core.types import Array, Floats, Indices, Integers, Names, PerColumn
-
-FINITE_SAMPLE = "finite-sample"
-ASYMPTOTIC = "asymptotic"
-
-IID_ROWS = "i.i.d. rows"
-IGNORABLE_GAPS = "Assumes that whether an entry is missing does not depend on its value."
-NOT_A_THEOREM = "Asymptotic, not a theorem: with few rows or strong skew it misses more often than alpha."
-
-
-def spelled_count(count: int) -> str:
-    """A count of itemsets can have thousands of digits."""
-    return f"{count:,}" if count <= LARGEST_COUNT else f"10^{math.log10(count):.1f}"
-
-
-def assumes(rows: str, values: str) -> str:
-    return f"Assumes {rows}, columns fixed before the rows were seen, and {values}."
-
-
-def range_notes(
-    low: float, high: float, gaps: bool, *, two_valued: bool = False, rows: str = IID_ROWS
-) -> tuple[str, ...]:
-    """The assumptions of a method on a support that may be infinite. `two_valued` if it uses that declaration."""
-    values = f"only the values {low:g} and {high:g}" if two_valued else f"values in [{low:g}, {high:g}]"
-    note = assumes(rows, "no particular distribution" if low == -high == -math.inf else values)
-    return (note, IGNORABLE_GAPS) if gaps else (note,)
-
 
 Number = TypeVar("Number")
 

@@ -12,14 +12,13 @@ from .._core import checks
 from .._core.labels import labels_of, positions
 from .._core.parallel import Schedule
 from .._core.public import public
-from .._core.results import TabularResult
+from .._core.results import FINITE_SAMPLE, TabularResult, range_notes
 from .._core.sums import declared
 from .._core.table import Table, as_table
 from .._core.types import Array, ColumnLike, Floats, Integers, Names, NanPolicy, PerColumn, Support, TableLike
 from ._means.bounds import RowBound
 from ._means.sample import Baseline, Sample
 from ._multiple import holm
-from ._results import FINITE_SAMPLE, range_notes
 
 RiskMethod: TypeAlias = Literal["holm", "monotone", "fallback"]
 

@@ -10,6 +10,7 @@ from .._core import checks
 from .._core.formulas import binomial_upper, evaluate
 from .._core.parallel import Schedule
 from .._core.public import public
+from .._core.results import range_notes
 from .._core.sorting import count_entries, map_blocks
 from .._core.sums import check_columns_fit, declared
 from .._core.table import Table, as_table
@@ -18,7 +19,7 @@ from .._kernels.limits import moment_lowers
 from ._cdf_band import band_edge, check_band_fits
 from ._means.limits import ROUNDING
 from ._quantiles import lower_rank, upper_rank
-from ._results import Estimates, estimates, range_notes
+from ._results import Estimates, estimates
 
 
 @public

@@ -9,12 +9,11 @@ import numpy as np
 from ..._core import checks
 from ..._core.entries import FOREIGN_FLOATS, NARROW_FLOATS, held_as, rounded_to
 from ..._core.public import public
-from ..._core.results import Report, Result, frame
+from ..._core.results import FINITE_SAMPLE, Report, Result, frame
 from ..._core.table import Table
 from ..._core.types import Array, Bools, ColumnLike, Floats, Foreign, Indices
 from .._means.limits import binomial_tail
 from .._quantiles import upper_rank
-from .._results import FINITE_SAMPLE
 from .._risk import fallback
 from .class_labels import Class, LabelsLike, read_scores, unlabelled_scores
 

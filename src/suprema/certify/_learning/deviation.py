@@ -8,14 +8,13 @@ from ..._core import checks
 from ..._core.dask import as_any_table
 from ..._core.parallel import Schedule
 from ..._core.public import public
-from ..._core.results import Report, Result, at_most
+from ..._core.results import FINITE_SAMPLE, Report, Result, at_most, range_notes
 from ..._core.sums import moments
 from ..._core.types import Seed, Side, Support, TableLike
 from ...complexity.classes import FunctionClass, class_support, is_class, takes_batches
 from .._means.bounds import RowBound
 from .._means.sample import Sample
 from .._multiple import equally
-from .._results import FINITE_SAMPLE, range_notes
 from .symmetrisation import Complexity, DeviationMethod, signs_for_bound
 
 

@@ -14,13 +14,12 @@ from ..._core.formulas import evaluate
 from ..._core.labels import aligned
 from ..._core.parallel import Schedule
 from ..._core.public import public
-from ..._core.results import Report, Result, at_most
+from ..._core.results import FINITE_SAMPLE, Report, Result, at_most
 from ..._core.table import as_table
 from ..._core.types import ColumnLike, Floats, Seed, TableLike
 from ..._kernels.limits import kl_uppers
 from ...complexity.classes import FunctionClass, class_support, class_suprema, is_class, takes_batches
 from .._multiple import equally
-from .._results import FINITE_SAMPLE
 from .symmetrisation import MonteCarloError
 
 VACUOUS = "This bound is vacuous: it says nothing beyond guessing. Use mean_interval on a holdout."

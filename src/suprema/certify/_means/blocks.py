@@ -13,10 +13,10 @@ from ..._core import checks, costs
 from ..._core.dask import DaskTable, Reader, Schema, edges, task
 from ..._core.entries import moved_down, row_of
 from ..._core.parallel import Schedule
+from ..._core.results import IID_ROWS
 from ..._core.table import Table
 from ..._core.types import Floats, Foreign
 from ..._kernels import bootstrap as kernels
-from .._results import IID_ROWS
 from .sample import BlockLength, Sample
 from .weighted import Groups
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._core import checks
 from ..._core.parallel import cached_property
+from ..._core.results import IID_ROWS, NOT_A_THEOREM, assumes
 from ..._core.sums import (
     Gaffke,
     Moments,
@@ -25,7 +26,6 @@ from ..._core.table import Part, Table
 from ..._core.types import Bools, Floats, Foreign, Integers, Side, Support
 from ..._kernels.runtime import BadEntry
 from .._multiple import Share, equally
-from .._results import IID_ROWS, NOT_A_THEOREM, assumes
 from .blocks import Units, bootstrap_units
 from .limits import Limits, SumsBound
 from .resampling import Spread

@@ -19,8 +19,8 @@ from ..._core.results import name_of
 from ..._core.sums import check_column_copy_fits, moments
 from ..._core.table import Table, as_table
 from ..._core.types import Array, Floats, Foreign, Integers, MeanNanPolicy, Names, Seed, Side, Support, TableLike
-from .._multiple import holm
-from .._results import Bounds, spelled_count
+from .._multiple import holm, spelled_count
+from .._results import Bounds
 from .bootstrap import bootstrap_signs, bootstrap_tests
 from .bounds import Bound, bound_for
 from .limits import Limits

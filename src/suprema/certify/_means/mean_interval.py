@@ -10,10 +10,11 @@ from ..._core.formulas import binomial_upper, checked_root, evaluate
 from ..._core.parallel import Schedule
 from ..._core.partitions import RowLabels
 from ..._core.public import public
+from ..._core.results import FINITE_SAMPLE
 from ..._core.sums import Moments, check_column_copy_fits
 from ..._core.types import Floats, MeanNanPolicy, Side, Support, TableLike
 from ..._kernels import limits as kernels
-from .._results import FINITE_SAMPLE, Bounds
+from .._results import Bounds
 from .bounds import bound_for
 from .limits import Distinct, Limits, limits_of_sums, moment_upper, on_data_scale, scattered
 from .sample import MeanMethod, Sample, read_sample

@@ -15,12 +15,12 @@ from ..._core.entries import overshot_ends
 from ..._core.labels import aligned, is_instance, needs_compute
 from ..._core.parallel import Schedule
 from ..._core.partitions import Partition, RowLabels, partition
+from ..._core.results import ASYMPTOTIC, FINITE_SAMPLE, IID_ROWS, range_notes
 from ..._core.scores import Repeats, Scores
 from ..._core.sums import Moments, moments
 from ..._core.table import Table, as_table
 from ..._core.types import Floats, Foreign, MeanNanPolicy, Seed, Side, Support, TableLike
-from .._multiple import Share, equally
-from .._results import ASYMPTOTIC, FINITE_SAMPLE, IID_ROWS, range_notes, spelled_count
+from .._multiple import Share, equally, spelled_count
 from .weighted import Groups, Strata
 
 LimitMethod: TypeAlias = Literal[

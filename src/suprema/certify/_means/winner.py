@@ -11,11 +11,10 @@ from ..._core import checks
 from ..._core.parallel import Schedule
 from ..._core.partitions import RowLabels
 from ..._core.public import public
-from ..._core.results import TabularResult
+from ..._core.results import FINITE_SAMPLE, TabularResult
 from ..._core.sums import check_column_copy_fits
 from ..._core.types import Array, MeanNanPolicy, Seed, Side, Support, TableLike
 from .._multiple import equally
-from .._results import FINITE_SAMPLE
 from .bounds import Bound, RowBound, bound_for
 from .limits import on_data_scale, wins_and_losses
 from .sample import Sample, read_sample, refuse_one_score_each

@@ -73,7 +73,7 @@ class ABMonitor(ColumnMonitor):
     Examples
     --------
     >>> import numpy as np
-    >>> from suprema.certify import ABMonitor
+    >>> from suprema import ABMonitor
     >>> rng = np.random.default_rng(0)
     >>> treated = rng.random(20_000) < 0.5
     >>> bought = rng.random(20_000) < np.where(treated, 0.06, 0.04)

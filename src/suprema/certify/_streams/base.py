@@ -15,10 +15,9 @@ import numpy as np
 from ..._core import checks
 from ..._core.containers import has_single_entries
 from ..._core.labels import is_dict, labels_of, positions, refuse_dask, without_xarray
-from ..._core.results import Printable, frame
+from ..._core.results import FINITE_SAMPLE, Printable, frame
 from ..._core.table import Table, as_table
 from ..._core.types import Entry, Floats, Foreign, Indices, Names, PerColumn, RowLike, Seed, TableLike
-from .._results import FINITE_SAMPLE
 
 Stored: TypeAlias = dict[str, Any]  # it comes from a file, so nothing is known of the values until they are checked
 

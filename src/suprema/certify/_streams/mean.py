@@ -10,13 +10,12 @@ import numpy as np
 from ..._core import checks, costs
 from ..._core.parallel import Schedule
 from ..._core.public import public
-from ..._core.results import Report, Result, elided, frame, name_of
+from ..._core.results import FINITE_SAMPLE, Report, Result, elided, frame, name_of
 from ..._core.table import Table, as_table
 from ..._core.types import Floats, Foreign, Integers, Names, PerColumn, Seed, Side, Support, TableLike
 from ..._kernels.runtime import BadEntry
 from ..._kernels.sequences import COUNT, DRIFT_AFTER, EMPTY_AFTER, TOTAL, Method, Sequences, state_size
 from .._multiple import equally
-from .._results import FINITE_SAMPLE
 from .base import (
     NUMBERS,
     SHUFFLED_BY_USER,
@@ -309,7 +308,7 @@ class MeanMonitor(ColumnMonitor, SamplingMonitor):
 
     Examples
     --------
-    >>> from suprema.certify import MeanMonitor
+    >>> from suprema import MeanMonitor
     >>> monitor = MeanMonitor()
     >>> monitor.update([0, 1, 1, 1] * 250)
     >>> monitor.update(1.0)

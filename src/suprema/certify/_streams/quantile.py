@@ -76,7 +76,7 @@ class QuantileMonitor(ColumnMonitor):
     Examples
     --------
     >>> import numpy as np
-    >>> from suprema.certify import QuantileMonitor
+    >>> from suprema import QuantileMonitor
     >>> monitor = QuantileMonitor(0.95)
     >>> monitor.update(np.random.default_rng(0).exponential(100, 10_000))
     >>> monitor.update(250.0)

@@ -69,7 +69,7 @@ class Race(SamplingMonitor):
     Examples
     --------
     >>> import numpy as np
-    >>> from suprema.certify import Race
+    >>> from suprema import Race
     >>> rng, accuracy = np.random.default_rng(0), {"small": 0.6, "medium": 0.7, "large": 0.8}
     >>> solved = {name: rng.random(1000) < p for name, p in accuracy.items()}  # stands for running the models
     >>> race = Race(list(accuracy), higher_is_better=True, population_size=1000, rng=rng)
