@@ -9,7 +9,7 @@ from racing import Calls, Job, races, sized
 from scipy import special
 
 import suprema as sp
-from suprema._engine.formulas import binomial_upper
+from suprema._core.formulas import binomial_upper
 
 N, M = 10_000, sized(2000, 50)
 TABLES = {

@@ -11,8 +11,8 @@ import suprema as sp
 from suprema import reference
 from suprema.inequalities import GammaExponentialMixture
 from suprema.martingales import Continuous, Discrete, Garch, Normal, Rademacher, Switching, Uniform
-from suprema.martingales.quantiles import Quantiles, quantile_table
-from suprema.martingales.samplers import sampler_of
+from suprema.martingales._laws.laws import sampler_of
+from suprema.martingales._laws.tables import QuantileFunctions, quantile_table
 
 STEPS, PATHS, BLOCK = sized((1000, 32_768, 8192), (100, 2048, 1024))
 FIVE = Discrete([-2, -1, 0, 1, 4], [0.2, 0.3, 0.2, 0.2, 0.1])
@@ -150,7 +150,7 @@ def test_building_a_table(rng):
         return answer
 
     def build():
-        return quantile_table(Quantiles(kept(law.ppf), kept(law.isf), -np.inf, np.inf))[0]
+        return quantile_table(QuantileFunctions(kept(law.ppf), kept(law.isf), -np.inf, np.inf))[0]
 
     first = build()
     return Calls(build, check=lambda table: np.array_equal(table.rows, first.rows, equal_nan=True))

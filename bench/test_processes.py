@@ -10,7 +10,7 @@ from scipy import stats
 
 import suprema as sp
 from suprema.martingales import Normal, trace_process
-from suprema.martingales.samplers import sampler_of
+from suprema.martingales._laws.laws import sampler_of
 
 SHOCKS = {"t(5)": stats.t(5, scale=math.sqrt(0.6)), "normal": Normal()}
 GJR_START = {"variance": 1e-4, "price": 0, "peak": 0, "drawdown": 0}

@@ -1,4 +1,4 @@
-"""Quantiles, bands, shortfall and AUC"""
+"""QuantileFunctions, bands, shortfall and AUC"""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from rivals.order_statistics import delong, dkw_band, dkw_shortfall, scipy_quant
 from scipy import stats
 
 import suprema as sp
-from suprema._inference.bands import calibrated_knots
+from suprema.certify._cdf_band import calibrated_knots
 
 LAWS = {
     "uniform": lambda rng, n: rng.random(n),

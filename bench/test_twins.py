@@ -15,7 +15,7 @@ import suprema as sp
 from suprema import reference
 from suprema._kernels import winner as winner_kernels
 from suprema.martingales import Normal
-from suprema.martingales.samplers import sampler_of
+from suprema.martingales._laws.laws import sampler_of
 
 ALPHA = 0.05
 SAME_DRAWS = "the twin makes the very same draws, in NumPy"
