@@ -230,6 +230,7 @@ def check_column_copy_fits(table: Table) -> None:
 
 def declared(table: Table, support: Support) -> tuple[float, float, Bools]:
     """The range, and which columns are declared to take only its two ends."""
+    check_columns_fit(table)
     low, high = checks.support_ends(support)
     if table.kinds == "b" and low <= 0 and high >= 1:
         low, high = 0.0, 1.0
