@@ -155,7 +155,7 @@ def doob(
     if not isinstance(marginals, list | tuple) or not marginals:
         raise TypeError("marginals must be a list with one scipy.stats distribution for each input")
     checks.result_fits(f"{n_paths:,} paths", PATH_BYTES * n_paths * len(marginals), "use fewer paths")
-    generator, schedule = checks.generator(rng), Schedule(1, executor, progress)
+    generator, schedule = checks.generator(rng), Schedule(workers=1, executor=executor, progress=progress)
     inputs = [Marginal(f"marginals[{i}]", marginal) for i, marginal in enumerate(marginals)]
     laws = None if method == "monte-carlo" else joint_atoms(inputs)
     if laws is not None:
@@ -215,8 +215,18 @@ def _exact(results: Array, laws: list[Atoms], n_paths: int, generator: "np.rando
         variances[:, i] = variance[index]
         bound, most = max(bound, steps.max()), most.reshape(rows.shape).max(0) + variance
     errors = np.zeros(samples.shape)
-    bounds = McDiarmid(c), Freedman(most[0], bound)
-    return Doob(samples, differences, variances, offset + float(table[0]), errors, errors, 0.0, True, *bounds)
+    return Doob(
+        samples=samples,
+        differences=differences,
+        variances=variances,
+        mean=offset + float(table[0]),
+        differences_stderr=errors,
+        variances_stderr=errors,
+        mean_stderr=0.0,
+        exact=True,
+        mcdiarmid=McDiarmid(c),
+        freedman=Freedman(variance=most[0], bound=bound),
+    )
 
 
 class SampledPaths(NamedTuple):
@@ -255,13 +265,13 @@ def _nested(function: Function, marginals: Sequence[Marginal], n_paths: int, n_i
     paths.differences[:, -1] += shifts - excess
     paths.differences_stderr[:, -1] = np.hypot(paths.differences_stderr[:, -1], mean_stderr)
     return Doob(
-        paths.samples,
-        paths.differences,
-        paths.variances,
-        offset + excess,
-        paths.differences_stderr,
-        paths.variances_stderr,
-        mean_stderr,
+        samples=paths.samples,
+        differences=paths.differences,
+        variances=paths.variances,
+        mean=offset + excess,
+        differences_stderr=paths.differences_stderr,
+        variances_stderr=paths.variances_stderr,
+        mean_stderr=mean_stderr,
         exact=False,
     )
 

@@ -3,7 +3,7 @@
 import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -247,20 +247,15 @@ def estimate_hitting(
             return _by_splitting(climb, ladder, n_paths, interval, alpha, generator, schedule)
     n_paths = n_paths or _enough_plain_paths(climb, generator, schedule)
     hits, n_unfinished, _ = _count_hits(climb, n_paths, generator, schedule)
-    share = hits / n_paths
-    lower, upper = binomial_limits(hits, n_paths, alpha)
+    found = counted(hits, n_paths, alpha)
     return Hitting(
-        estimate=share,
-        stderr=math.sqrt(share * (1 - share) / max(n_paths - 1, 1)),
-        lower=lower,
-        upper=upper,
+        **found._asdict(),
         method="plain",
         guarantee="finite-sample",
         n_paths=n_paths,
-        hits=hits,
         alpha=alpha,
         max_steps=climb.max_steps,
-        finite_sample_lower=lower,
+        finite_sample_lower=found.lower,
         n_unfinished=n_unfinished if climb.process.can_stop else 0,
     )
 
@@ -269,8 +264,8 @@ def _first_score(climb: Climb, score: Step) -> float:
     """The score after a first step that changes nothing, or NaN if the start has none."""
     variables = zip(climb.process.names, climb.process.logical, climb.start, strict=True)
     start = {name: bool(value) if logical else value for name, logical, value in variables}
-    still = Climb.of(lambda s: None, start, 1, score, climb.level)
-    program, job = still.program(climb.level), Schedule(1).job(0, 0)
+    still = Climb.of(lambda s: None, start, max_steps=1, score=score, level=climb.level)
+    program, job = still.program(climb.level), Schedule(workers=1).job(work=0, seconds=0)
     try:
         ends = run(program, [*ADDED_STARTS, *still.start], max_steps=1, seed=0, first=0, count=1, job=job)
     except (ValueError, IndexError):  # such as a ratio of two sums that start at 0
@@ -286,11 +281,20 @@ def _needs_splitting(ladder: Ladder, n_paths: int | None) -> bool:
     return ladder.plain_cost / (ladder.estimate * AIMED_ERROR**2) > QUICK_STEPS
 
 
-def binomial_limits(hits: int, n_paths: int, alpha: float) -> tuple[float, float]:
-    """Clopper and Pearson's, each at alpha / 2."""
-    counts = np.array([hits, n_paths - hits], np.float64)
+class Estimate(NamedTuple):
+    estimate: float
+    stderr: float
+    lower: float
+    upper: float
+    hits: int
+
+
+def counted(hits: int, n_paths: int, alpha: float) -> Estimate:
+    """The share of plain paths that hit, with Clopper and Pearson's limits, each at alpha / 2."""
+    share, counts = hits / n_paths, np.array([hits, n_paths - hits], np.float64)
+    stderr = math.sqrt(share * (1 - share) / max(n_paths - 1, 1))
     upper, rest = binomial_upper(counts, np.full(2, float(n_paths)), math.log(2 / alpha)).tolist()
-    return max(1 - rest, 0.0), min(upper, 1.0)
+    return Estimate(estimate=share, stderr=stderr, lower=max(1 - rest, 0.0), upper=min(upper, 1.0), hits=hits)
 
 
 def _tally(climb: Climb, program: Program, seed: int, first: int, count: int, job: Job) -> Integers:
@@ -303,9 +307,9 @@ def _count_hits(climb: Climb, n_paths: int, generator: np.random.Generator, sche
     """How many plain paths hit, how many were cut off, and the steps of them all."""
     program, seed = climb.program(climb.level), checks.draw_seed(generator)
     with climb.job(n_paths, schedule) as job:
-        size = max(1, BATCH_BYTES // path_bytes(program, 0))
+        size = max(1, BATCH_BYTES // path_bytes(program))
         if schedule.executor is not None:
-            size = min(size, job.task_size(n_paths, 0, 0))
+            size = min(size, job.task_size(n_paths, seconds=0, n_bytes=0))
         runs = ((first, min(size, n_paths - first)) for first in range(0, n_paths, size))
         tallies = job.each(_tally, ((count, 0, (climb, program, seed, first, count)) for first, count in runs))
         return [int(total) for total in sum(tallies, np.zeros(3, np.int64))]
@@ -392,7 +396,7 @@ def _by_splitting(
         # No spread of repeats can rule out a route that none took, but a count of plain paths can.
         n_plain = _paths_for_upper_limit(ladder, n_paths, may_exceed=wanted is None)
         plain_hits, _, _ = _count_hits(climb, n_plain, generator, schedule)
-        lower, upper = sure_lower, max(binomial_limits(plain_hits, n_plain, alpha)[1], estimate)
+        lower, upper = sure_lower, max(counted(plain_hits, n_plain, alpha).upper, estimate)
         guarantee = "finite-sample"
     return Hitting(
         estimate=estimate,

@@ -174,13 +174,13 @@ def compile_graph(graph: Graph, names: Sequence[str], outputs: Sequence[int], st
         if registers[output] != home:
             instructions.append(Instruction(Operation.COPY, home, registers[output]))
     return Program(
-        tuple(names),
-        np.array(instructions, np.int32).reshape(-1, len(Instruction._fields)),
-        np.array(list(constants.values()), np.float64),
-        tuple(graph.laws),
-        tuple(graph.arrays),
-        n_registers,
-        registers[stop],
+        names=tuple(names),
+        instructions=np.array(instructions, np.int32).reshape(-1, len(Instruction._fields)),
+        constants=np.array(list(constants.values()), np.float64),
+        laws=tuple(graph.laws),
+        arrays=tuple(graph.arrays),
+        n_registers=n_registers,
+        stop=registers[stop],
     )
 
 
@@ -269,7 +269,7 @@ class Ends(NamedTuple):
         return Ends(self.state[:, start:stop], self.n_steps[start:stop], self.stopped[start:stop], history)
 
 
-def path_bytes(program: Program, history_length: int) -> int:
+def path_bytes(program: Program, history_length: int = 0) -> int:
     return 8 * len(program.names) * (1 + history_length) + 9
 
 

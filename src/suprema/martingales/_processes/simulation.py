@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeAlias, TypeVar
 
@@ -76,7 +76,7 @@ class ProcessSimulation(Result):
     max_steps: int
     can_stop: bool
     reduced: Array | None = None
-    index: Foreign = None  # the labels of the paths, if `start` had any
+    index: Foreign = None
     guarantee: Literal["simulated"] = "simulated"
 
     _example_test = "result.n_unfinished == 0"
@@ -153,15 +153,15 @@ class _Plan:
     def result(self, ends: Ends, index: Foreign = None) -> ProcessSimulation:
         count = len(ends.stopped)
         return ProcessSimulation(
-            self.named(ends.state),
-            ends.n_steps,
-            ends.stopped,
-            None if ends.history is None else self.named(ends.history),
-            count,
-            count - int(np.count_nonzero(ends.stopped)),
-            int(ends.n_steps.sum()),
-            self.max_steps,
-            self.process.can_stop,
+            state=self.named(ends.state),
+            n_steps=ends.n_steps,
+            stopped=ends.stopped,
+            paths=None if ends.history is None else self.named(ends.history),
+            n_paths=count,
+            n_unfinished=count - int(np.count_nonzero(ends.stopped)),
+            total_steps=int(ends.n_steps.sum()),
+            max_steps=self.max_steps,
+            can_stop=self.process.can_stop,
             index=index,
         )
 
@@ -247,14 +247,13 @@ def simulate_process(
     process, starts = prepared(step, starts)
     if not process.can_stop:
         check_work(n_paths, max_steps)
-    seed = checks.draw_seed(rng)
-    plan = _Plan(process, max_steps, seed, max_steps + 1 if keep_paths else 0)
+    plan = _Plan(process, max_steps, checks.draw_seed(rng), history_length=max_steps + 1 if keep_paths else 0)
     if reduce is not None:
         return _reduced(plan, starts, n_paths, reduce, schedule)
     if keep_paths and process.can_stop:
         # `max_steps` is often far beyond any path. A first run from the same seed finds the longest.
-        longest = _all_paths(_Plan(process, max_steps, seed, 0), starts, n_paths, schedule).n_steps.max()
-        plan = _Plan(process, max_steps, seed, int(longest) + 1)
+        longest = _all_paths(replace(plan, history_length=0), starts, n_paths, schedule).n_steps.max()
+        plan = replace(plan, history_length=int(longest) + 1)
     return plan.result(_all_paths(plan, starts, n_paths, schedule), starts.index)
 
 
@@ -264,7 +263,7 @@ def _all_paths(plan: _Plan, starts: Starts, n_paths: int, schedule: Schedule) ->
     checks.result_fits(f"{n_paths:,} paths", n_bytes, cure)
     with plan.job(n_paths, schedule) as job:
         if schedule.executor is None:
-            return plan.run(starts.part(0, n_paths), 0, n_paths, job)
+            return plan.run(starts.part(0, n_paths), first=0, count=n_paths, job=job)
         ends = Ends.empty(len(starts.names), n_paths, plan.history_length)
         size = job.task_size(n_paths, plan.seconds(n_paths), n_bytes)
         for k, part in enumerate(plan.in_tasks(_Plan.run, starts, n_paths, size, job)):
@@ -367,6 +366,15 @@ def _reduced(plan: _Plan, starts: Starts, n_paths: int, reduce: Reduce, schedule
         for array, unfinished, steps in blocks:
             _require_one_shape(total, array)
             total, n_unfinished, total_steps = total + array, n_unfinished + unfinished, total_steps + steps
-    _, n_steps, stopped, _ = Ends.empty(0, 0, 0)
-    counts = n_paths, n_unfinished, total_steps, plan.max_steps
-    return ProcessSimulation({}, n_steps, stopped, None, *counts, plan.process.can_stop, total[()])
+    return ProcessSimulation(
+        state={},
+        n_steps=np.empty(0, np.int64),
+        stopped=np.empty(0, np.bool_),
+        paths=None,
+        n_paths=n_paths,
+        n_unfinished=n_unfinished,
+        total_steps=total_steps,
+        max_steps=plan.max_steps,
+        can_stop=plan.process.can_stop,
+        reduced=total[()],
+    )

@@ -96,7 +96,7 @@ class Walkers(NamedTuple):
     @classmethod
     def fresh(cls, climb: Climb, n_repeats: int) -> "Walkers":
         state = np.tile(np.concatenate([ADDED_STARTS, climb.start])[:, None], n_repeats)
-        return cls(state, np.zeros(n_repeats, np.int64), np.ones(n_repeats), np.arange(n_repeats))
+        return cls(state, np.zeros(n_repeats, np.int64), weights=np.ones(n_repeats), repeats=np.arange(n_repeats))
 
     @classmethod
     def joined(cls, parts: Sequence["Walkers"]) -> "Walkers":
@@ -134,7 +134,8 @@ class Copies(NamedTuple):
         starts = [*ADDED_STARTS, *walkers.state[N_ADDED:].take(parents, axis=1), *WATCHED_STARTS][: len(program.names)]
         before = walkers.n_steps.astype(np.float64).take(parents)
         ends = run(program, starts, max_steps, checks.draw_seed(generator), 0, len(parents), job, steps_before=before)
-        return cls(ends, parents, walkers, totals / size, int(ends.n_steps.sum() - counts @ walkers.n_steps))
+        n_steps = int(ends.n_steps.sum() - counts @ walkers.n_steps)
+        return cls(ends, parents, originals=walkers, repeat_weights=totals / size, n_steps=n_steps)
 
     def chosen(self, which: Bools) -> Walkers:
         places = np.flatnonzero(which)
@@ -153,7 +154,7 @@ class Leg(NamedTuple):
 
     @classmethod
     def of(cls, climb: Climb, level: float, floor: float) -> "Leg":
-        return cls(level, floor, climb.program(level, floor), climb.program(level, watching=True))
+        return cls(level, floor, quick=climb.program(level, floor), patient=climb.program(level, watching=True))
 
     def passed(
         self, walkers: Walkers, size: int, max_steps: int, generator: np.random.Generator, job: Job
@@ -200,7 +201,7 @@ def _next_level(scouts: Copies, arrived: Walkers, last: float, goal: float) -> f
 
 def choose_stages(climb: Climb, generator: np.random.Generator, job: Job) -> Ladder:
     """Rising levels, of which the last is the goal, and a floor for each but the first."""
-    walkers, to_goal = Walkers.fresh(climb, 1), climb.program(climb.level, watching=True)
+    walkers, to_goal = Walkers.fresh(climb, n_repeats=1), climb.program(climb.level, watching=True)
     stages: list[Leg] = []
     costs: list[float] = []
     level, plain_cost = -math.inf, 0.0
@@ -214,15 +215,14 @@ def choose_stages(climb: Climb, generator: np.random.Generator, job: Job) -> Lad
             level = _next_level(scouts, arrived, level, climb.level)
         else:
             level = climb.level
-        state = Copies.run(
-            moving, PILOT_PATHS, climb.program(level, watching=True), climb.max_steps, seed, job
-        ).ends.state
+        to_level = climb.program(level, watching=True)
+        state = Copies.run(moving, PILOT_PATHS, to_level, climb.max_steps, seed, job).ends.state
         lowest = np.sort(state[LOWEST][state[SCORE] >= level])
         floor = min(level, float(lowest[int(BELOW_FLOOR * len(lowest))])) if stages and len(lowest) else -math.inf
         stages.append(Leg.of(climb, level, floor))
         walkers, n_steps = stages[-1].passed(walkers, PILOT_PATHS, climb.max_steps, generator, job)
         costs.append(n_steps / PILOT_PATHS + PATH_STEPS)
-    return Ladder(stages, costs, float(walkers.weights.sum()), plain_cost)
+    return Ladder(stages, costs, estimate=float(walkers.weights.sum()), plain_cost=plain_cost)
 
 
 class Replicates(NamedTuple):
@@ -245,7 +245,7 @@ class Replicates(NamedTuple):
 
 
 def most_paths_per_repeat(climb: Climb) -> int:
-    return max(1, MOST_REPEAT_BYTES // path_bytes(climb.process.program, 0))
+    return max(1, MOST_REPEAT_BYTES // path_bytes(climb.process.program))
 
 
 def _some_repeats(climb: Climb, ladder: Ladder, size: int, count: int, seed: int, job: Job) -> Replicates:
@@ -253,7 +253,7 @@ def _some_repeats(climb: Climb, ladder: Ladder, size: int, count: int, seed: int
     for stage, stage_size in zip(ladder.stages, ladder.sizes(size), strict=True):
         walkers, _ = stage.passed(walkers, stage_size, climb.max_steps, generator, job)
     estimates = np.bincount(walkers.repeats, walkers.weights, count).astype(np.float64)
-    return Replicates(estimates, len(walkers.weights))
+    return Replicates(estimates, hits=len(walkers.weights))
 
 
 def repeat(

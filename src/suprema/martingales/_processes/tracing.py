@@ -24,8 +24,10 @@ from .values import FIXED_LAWS, Traced, lift, take_traced
 # To its user a traced value is an array, which NumPy's own annotations would not take it for.
 Value: TypeAlias = Any
 Step: TypeAlias = Callable[["State"], object]
+StartLike: TypeAlias = Mapping[str, ArrayLike]
 Trace: TypeAlias = tuple[Graph, list[int]]  # a graph, and the nodes of its results
 
+RESERVED = ("draw", "step")
 SHIFT_ROUNDING = 1e-12  # in standard deviations: a mean that was meant to be 0 may be computed as this
 STATE_CURE = (
     f"It is called only to record what it computes. It may use outside random numbers, {CURE}. If it keeps a "
@@ -43,16 +45,12 @@ def _scale_of(law: Law) -> float:
     return math.sqrt(law.variance) if math.isfinite(law.variance) else 1.0
 
 
-# The variables of a process, and their values before the first step.
-
-StartLike: TypeAlias = Mapping[str, ArrayLike]
-
-RESERVED = ("draw", "step")
-
-
 @dataclass(frozen=True)
 class Starts:
-    """Each of `values` has one entry that all paths share, or one for each. `index` labels the paths, if given."""
+    """The variables of a process, and their values before the first step.
+
+    Each of `values` has one entry that all paths share, or one for each. `index` labels the paths, if given.
+    """
 
     names: tuple[str, ...]
     logical: tuple[bool, ...]

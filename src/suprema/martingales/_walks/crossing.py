@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, get_args
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,9 +21,10 @@ from ..._kernels.tails import bennett_log_tail
 from ...inequalities import NormalMixture
 from .._laws.laws import Law, sampler_of
 from .._processes.hitting import (
+    Estimate,
     Hitting,
     IntervalKind,
-    binomial_limits,
+    counted,
     estimate_hitting,
     reported_stderr,
     splitting_notes,
@@ -91,7 +92,7 @@ class Crossing(Result):
     bound: float
     guarantee: str = "finite-sample"
     side: str = "upper"
-    shift: float = 0.0  # the mean that centring took away from the law
+    shift: float = 0.0
 
     _example_test = "result.upper < 0.01"
 
@@ -188,23 +189,11 @@ def crossing_probability(
     if method in ("plain", "tilted", "splitting"):  # "auto" may yet need no paths
         check_work(n_paths, checks.count("n_steps", n_steps))
     model, seed = Model(increments, n_steps, scale, boundary, drift, side), checks.draw_seed(rng)
-    found = _crossing(model, method, interval, n_paths, alpha, seed, schedule)
-    return replace(found, side=model.side, shift=model.increments.shift)
-
-
-def _crossing(
-    model: Model,
-    method: CrossingMethod,
-    interval: IntervalKind,
-    n_paths: int,
-    alpha: float,
-    seed: int,
-    schedule: Schedule,
-) -> Crossing:
     if method == "tilted":
         _check_tiltable(model, n_paths)
     if model.levels is not None and model.levels.ndim == 1 and model.levels[0] <= 0:
-        return Crossing(1.0, 0.0, 1.0, 1.0, "exact", 0, 0, alpha, None, 1.0)
+        return _crossed_at_start(model, alpha)
+
     sides = model.upward_sides()
     # Chernoff's promise can beat the others only where the martingale part faces a level that moves.
     moving = (
@@ -212,19 +201,19 @@ def _crossing(
     )
     wanted = moving and model.curve is None and Tilting.is_quick(model)
     tiltings = [Tilting(each) if wanted else None for each in sides]
-    inequality, bound = promise(sides, tiltings)
+    inequality, bound = _promise(sides, tiltings)
     # Everything here is about the law as it was cut, from which a path differs with at most this probability.
     omitted = model.n_steps * model.increments._omitted
     bound = min(max(bound, LEAST_FLOAT) + omitted, 1.0)
 
+    found: Estimate | Hitting
     guarantee = "finite-sample"
     exact = _by_recursion(sides[0], insist=method == "exact") if method in ("auto", "exact") else None
     if exact is not None:
         found, used, n_paths = exact, "exact", 0
     elif method == "splitting":
-        split = crossing_by_splitting(model, n_paths, interval, alpha, seed, schedule)
-        found, used = Estimate(split.estimate, split.stderr, split.lower, split.upper, split.hits), "splitting"
-        guarantee = split.guarantee
+        found = _by_splitting(model, n_paths, interval, alpha, seed, schedule)
+        used, guarantee = "splitting", found.guarantee
     else:
         mixtures = _mixtures_to_use(method, sides, tiltings, n_paths)
         used = "tilted" if mixtures else "plain"
@@ -232,7 +221,8 @@ def _crossing(
             if mixtures:
                 found = _by_tilting(sides, mixtures, seed, n_paths, alpha, job)
             else:
-                found = _by_counting(model, seed, n_paths, alpha, job)
+                hits, _, _ = _sums(model, seed, range(n_paths), job, mixture=None)
+                found = counted(int(hits), n_paths, alpha)
     # The inequality holds surely, so cutting the interval there costs no confidence.
     estimate, lower = min(found.estimate, bound), min(found.lower * max(1 - omitted, 0), bound)
     upper = min(found.upper + omitted, bound)
@@ -249,15 +239,26 @@ def _crossing(
         inequality=inequality,
         bound=bound,
         guarantee=guarantee,
+        side=model.side,
+        shift=model.increments.shift,
     )
 
 
-class Estimate(NamedTuple):
-    estimate: float
-    stderr: float
-    lower: float
-    upper: float
-    hits: int
+def _crossed_at_start(model: Model, alpha: float) -> Crossing:
+    return Crossing(
+        estimate=1.0,
+        stderr=0.0,
+        lower=1.0,
+        upper=1.0,
+        method="exact",
+        n_paths=0,
+        hits=0,
+        alpha=alpha,
+        inequality=None,
+        bound=1.0,
+        side=model.side,
+        shift=model.increments.shift,
+    )
 
 
 def _agree(estimate: float, upper: float) -> bool:
@@ -274,7 +275,7 @@ def _by_recursion(model: Model, *, insist: bool) -> Estimate | None:
     else:
         estimate, lower, upper = lattice.crossing()
         if _agree(estimate, upper):
-            return Estimate(estimate, 0.0, lower, upper, 0)
+            return Estimate(estimate=estimate, stderr=0.0, lower=lower, upper=upper, hits=0)
         need = "steps and levels of like sizes: here rounding leaves it open whether some paths cross"
     if insist:
         raise ValueError(f'method="exact" needs {need}; use "tilted" or "plain"')
@@ -306,13 +307,6 @@ def _mixtures_to_use(
     return mixtures if method == "tilted" or sum(math.exp(each.log_top) for each in mixtures) <= RARE else []
 
 
-def _by_counting(model: Model, seed: int, n_paths: int, alpha: float, job: Job) -> Estimate:
-    hits = int(_sums(model, None, seed, range(n_paths), job)[0])
-    share = hits / n_paths
-    stderr = math.sqrt(share * (1 - share) / max(n_paths - 1, 1))
-    return Estimate(share, stderr, *binomial_limits(hits, n_paths, alpha), hits)
-
-
 def _by_tilting(
     sides: list[Model], mixtures: list[Mixture], seed: int, n_paths: int, alpha: float, job: Job
 ) -> Estimate:
@@ -325,24 +319,22 @@ def _by_tilting(
         counts, sums = generator.multinomial(n, shares / shares.sum()).tolist(), np.zeros(3)
         for theta, count in zip(mixture.thetas, counts, strict=True):
             if count:
-                sums += _sums(side.tilted_by(theta), mixture, seed, range(first, first + count), job)
+                sums += _sums(side.tilted_by(theta), seed, range(first, first + count), job, mixture)
             first += count
         parts.append(_from_weights(sums, n, mixture, alpha / len(sides)))
     estimates, stderrs, lowers, uppers, hits = zip(*parts, strict=True)
     return Estimate(sum(estimates), math.hypot(*stderrs), sum(lowers), sum(uppers), sum(hits))
 
 
-def _sums(model: Model, mixture: Mixture | None, seed: int, paths: range, job: Job) -> Floats:
+def _sums(model: Model, seed: int, paths: range, job: Job, mixture: Mixture | None) -> Floats:
     """The crossings among some paths, and the sums of their weights and squared weights."""
     # Weights are summed batch by batch, so the batches depend on the problem alone.
     size = min(MAX_BATCH_PATHS, max(MIN_BATCH_PATHS, BATCH_STEPS // model.n_steps))
-    return sum(model.in_batches(_batch_sums, seed, len(paths), size, job, paths.start, mixture), np.zeros(3))
+    return sum(model.in_batches(_batch_sums, seed, paths, size, job, mixture), np.zeros(3))
 
 
-def _batch_sums(
-    model: Model, seed: int, first: int, count: int, offset: int, mixture: Mixture | None, job: Job
-) -> Floats:
-    batch = model.run(seed, offset + first, count, False, job)
+def _batch_sums(model: Model, seed: int, first: int, count: int, mixture: Mixture | None, job: Job) -> Floats:
+    batch = model.run(seed, first, count, keep_paths=False, job=job)
     if mixture is None:
         return np.full(3, float(np.count_nonzero(batch.crossed_at >= 0)))
     weights = mixture.weights(batch, two_sided=model.side == "two-sided")
@@ -357,7 +349,7 @@ def _from_weights(sums: Floats, n: int, mixture: Mixture, alpha: float) -> Estim
     lower, rest = evaluate(moment_lowers, [mean, 1 - mean], squares, 1.0, math.log(2 / alpha) / n).tolist()
     top, error = math.exp(mixture.log_top), math.exp(mixture.log_error)
     upper = max((1 - rest) * top * error, LEAST_FLOAT)
-    return Estimate(mean * top, stderr * top, lower * top / error, upper, int(sums[0]))
+    return Estimate(estimate=mean * top, stderr=stderr * top, lower=lower * top / error, upper=upper, hits=int(sums[0]))
 
 
 # What the inequalities promise about a crossing.
@@ -367,7 +359,7 @@ LEAST_SQUARE = 1e-300  # a smaller square may have underflowed, and raising one 
 NO_PROMISE = None, 1.0
 
 
-def promise(sides: Sequence[Model], tiltings: Sequence[Tilting | None]) -> tuple[str | None, float]:
+def _promise(sides: Sequence[Model], tiltings: Sequence[Tilting | None]) -> tuple[str | None, float]:
     """The best inequality for each of `Model.upward_sides`, added up. A tilting, if known, gives Chernoff's."""
     names, bounds = zip(*map(_upward, sides, tiltings), strict=True)
     if None in names:
@@ -413,7 +405,7 @@ def _upward(model: Model, tilting: Tilting | None) -> tuple[str | None, float]:
 # The walk of `crossing_probability` as a traced process, so that its paths can be split.
 
 CROSSED = 1.0  # the score of a path that has crossed; that of any other is at most 0
-LEAST_SQUARES = 1e-300  # keeps the score finite where no variance is left
+SCORE_PADDING = 1e-300  # keeps the score finite where no variance is left
 
 
 def _at(values: Floats, step: Value) -> Value:
@@ -422,7 +414,7 @@ def _at(values: Floats, step: Value) -> Value:
 
 
 @dataclass
-class _Walk:
+class _TracedWalk:
     """Its variables are the `total`, the `variance` so far, and the `square` of the next scale under GARCH."""
 
     model: Model
@@ -485,12 +477,12 @@ class _Walk:
             for ahead in self.look_aheads(sign):
                 last = self.model.n_steps
                 later = last if ahead >= last else np.minimum(s.step + ahead, last)
-                deviation = np.sqrt(self.squares_until(s, later) + LEAST_SQUARES)
+                deviation = np.sqrt(self.squares_until(s, later) + SCORE_PADDING)
                 nearest = np.maximum(nearest, (height - _at(distances, later)) / deviation)
         return np.where(crossed, CROSSED, np.minimum(nearest, 0))
 
 
-def crossing_by_splitting(
+def _by_splitting(
     model: Model, n_paths: int, interval: IntervalKind, alpha: float, seed: int, schedule: Schedule
 ) -> Hitting:
     if model.levels is None or not (model.callback is None or isinstance(model.callback, PythonRule)):
@@ -501,7 +493,7 @@ def crossing_by_splitting(
     # The trend only guides the score, so where it is unknown 0 will do.
     trend = model.trend()
     squares = model.running(np.square(model.scale)) if model.scale is not None and model.scale.size > 1 else None
-    walk = _Walk(model, model.levels.ravel(), np.zeros(1) if trend is None else trend, squares)
+    walk = _TracedWalk(model, model.levels.ravel(), np.zeros(1) if trend is None else trend, squares)
     start = {"total": 0.0}
     if model.callback is not None:
         start["variance"] = 0.0

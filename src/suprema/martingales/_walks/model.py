@@ -89,15 +89,10 @@ class Batch(NamedTuple):
 
     @classmethod
     def joined(cls, batches: Iterable["Batch"]) -> "Batch":
-        total, variance, maximum, crossed_at, at_crossing, paths = zip(*batches, strict=True)
-        return cls(
-            np.concatenate(total),
-            np.concatenate(variance),
-            np.concatenate(maximum),
-            np.concatenate(crossed_at),
-            None if at_crossing[0] is None else np.concatenate(at_crossing),
-            None if paths[0] is None else np.concatenate(paths),
-        )
+        fields: list[Foreign] = [
+            None if parts[0] is None else np.concatenate(parts) for parts in zip(*batches, strict=True)
+        ]
+        return cls(*fields)
 
 
 class Model:
@@ -144,7 +139,7 @@ class Model:
     def _set_law(self, law: Law) -> None:
         self.increments, self.variance = law, law.variance
         self.atoms = law.values if isinstance(law, Discrete) else None
-        self.drawing = law._drawing(None)
+        self.drawing = law._drawing(tilt=None)
 
     def _set_levels(self, boundary: ArrayLike) -> None:
         self.levels = self._per_step("boundary", boundary, finite=False)
@@ -333,12 +328,12 @@ class Model:
     def run(self, seed: int, first: int, count: int, keep_paths: bool, job: Job) -> Batch:
         block = np.empty((4, count))  # one allocation reaches huge pages sooner than four
         batch = Batch(
-            block[0],
-            block[1],
-            block[2],
-            block[3].view(np.int64),
-            np.empty(count) if self.tilted else None,
-            np.empty((count, self.n_steps + 1)) if keep_paths else None,
+            total=block[0],
+            variance=block[1],
+            maximum=block[2],
+            crossed_at=block[3].view(np.int64),
+            at_crossing=np.empty(count) if self.tilted else None,
+            paths=np.empty((count, self.n_steps + 1)) if keep_paths else None,
         )
         try:
             self._simulator().run(seed, first, self.n_steps, *batch, job.crew())
@@ -349,11 +344,9 @@ class Model:
         return batch
 
     def in_batches(
-        self, function: Callable[..., T], seed: int, n_paths: int, size: int, job: Job, *extra: object
+        self, function: Callable[..., T], seed: int, paths: range, size: int, job: Job, *extra: object
     ) -> Iterator[T]:
         """`function(model, seed, first, count, *extra, job)` for each run of `size` paths, in order."""
-        runs = ((first, min(size, n_paths - first)) for first in range(0, n_paths, size))
-        tasks = (
-            (count * self.n_steps, PATH_BYTES * count, (self, seed, first, count, *extra)) for first, count in runs
-        )
+        runs = ((first, min(size, paths.stop - first)) for first in paths[::size])
+        tasks = ((n * self.n_steps, PATH_BYTES * n, (self, seed, first, n, *extra)) for first, n in runs)
         return job.each(function, tasks)

@@ -149,10 +149,18 @@ def simulate(
     model, seed = Model(increments, n_steps, scale, boundary, drift, side), checks.draw_seed(rng)
     with model.start_job(n_paths, schedule) as job:
         if executor is None:
-            batch = model.run(seed, 0, n_paths, keep_paths, job)
+            batch = model.run(seed, first=0, count=n_paths, keep_paths=keep_paths, job=job)
         else:
             size = job.task_size(n_paths, model.seconds(n_paths), n_paths * path_bytes, PATHS_PER_BUNDLE)
-            batch = Batch.joined(model.in_batches(Model.run, seed, n_paths, size, job, keep_paths))
-    levels = None if model.levels is None else model.levels.ravel()
-    per_path = batch.total, batch.variance, batch.maximum, batch.crossed_at, batch.paths
-    return Simulation(*per_path, n_steps, levels, model.side, model.increments.shift)
+            batch = Batch.joined(model.in_batches(Model.run, seed, range(n_paths), size, job, keep_paths))
+    return Simulation(
+        total=batch.total,
+        variance=batch.variance,
+        maximum=batch.maximum,
+        crossed_at=batch.crossed_at,
+        paths=batch.paths,
+        n_steps=n_steps,
+        levels=None if model.levels is None else model.levels.ravel(),
+        side=model.side,
+        shift=model.increments.shift,
+    )
