@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..._core.labels import is_instance
-from ..._core.types import Floats, Foreign
+from ..._core.types import Bools, Floats, Foreign
 from .inversion import Density, Probabilities, inverted
 from .tables import (
     ACCURACY,
@@ -21,9 +21,9 @@ from .tables import (
     NoTable,
     Probes,
     Quantile,
+    QuantileFit,
     QuantileFunctions,
     Sampler,
-    TableMoments,
     TooRough,
     alias_table,
     moved,
@@ -38,6 +38,9 @@ COARSEST_SPACING = 1e-6  # of the floats at a law's median, as a share of its me
 CHECK_STRIDE = 17  # cells: some four to an octave of each tail, since a distribution function may be slow
 CDF_ROUNDING = 1e-14  # of a distribution function that is a formula
 QUADRATURE_ERROR = 1e-6  # of a distribution function that integrates the density anew for each point, and is slow
+MAX_TABLE = 2**24  # points at which a function is tabulated: 128 MiB for each of the few arrays of that size
+MASS_TOLERANCE = 1e-6  # listed probabilities that miss 1 by more have left some atoms out
+MAX_WHOLE = 2**53  # float64 holds every whole number below this
 NEW_STYLE_NAMES = {"sf": "ccdf", "ppf": "icdf", "isf": "iccdf"}
 # SciPy's quantiles of these families are a search for each point, and a table can take minutes.
 SEARCHED_FAMILIES = "invgauss", "ksone", "kstwo", "skewnorm"
@@ -66,9 +69,7 @@ class Standard:
 
     distribution: Foreign
     loc: float
-    sampler: Sampler
-    moments: TableMoments
-    probes: Probes
+    fit: QuantileFit
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def _by_identity(keyed: _Keyed) -> list[tuple[Tabulated, bytes]]:
 def _answers(table: Tabulated, distribution: Foreign) -> bytes:
     """What one of the law's own functions says in every cell of its table."""
     assert table.standard is not None
-    law, probes = _without_loc(distribution)[0], table.standard.probes
+    law, probes = _without_loc(distribution)[0], table.standard.fit.probes
     if _defines(law, "pdf"):  # the others are more often slow
         return np.asarray(law.pdf(probes.values)).tobytes()
     if _defines(law, "cdf"):
@@ -143,15 +144,15 @@ def _answers(table: Tabulated, distribution: Foreign) -> bytes:
 def _tabulate(distribution: Foreign) -> Tabulated:
     if is_discrete(distribution):
         atoms, omitted = _atoms(distribution)
-        return Tabulated(alias_table(*atoms), atoms, omitted)
+        return Tabulated(alias_table(*atoms), atoms=atoms, omitted=omitted)
     law, loc = _without_loc(distribution)
-    standard = Standard(law, loc, *_checked_table(law, describe(distribution)))
-    if np.spacing(abs(standard.moments.median)) > COARSEST_SPACING * standard.moments.deviation:
+    fit = _checked_table(law, describe(distribution))
+    if np.spacing(abs(fit.moments.median)) > COARSEST_SPACING * fit.moments.deviation:
         raise ValueError(
             f"{describe(distribution)} is too narrow for float64 to tell its values apart near "
-            f"{standard.moments.median:g}; take that offset out of it, or give it as `loc`, as in scipy.stats.norm(loc)"
+            f"{fit.moments.median:g}; take that offset out of it, or give it as `loc`, as in scipy.stats.norm(loc)"
         )
-    return Tabulated(moved(standard.sampler, loc), standard=standard)
+    return Tabulated(moved(fit.sampler, loc), standard=Standard(law, loc, fit))
 
 
 def moments_of(standard: Standard) -> tuple[float, float]:
@@ -160,7 +161,7 @@ def moments_of(standard: Standard) -> tuple[float, float]:
     The table's are exact for what is drawn. But a heavy tail holds a share of them even where it is never drawn, and
     then only the law's own mean leaves the draws those of the centred law.
     """
-    law, table = standard.distribution, standard.moments
+    law, table = standard.distribution, standard.fit.moments
     if table.mean_missed == math.inf:
         return math.nan, math.inf
     mean, variance = table.mean, table.variance
@@ -260,9 +261,9 @@ def _is_stand_in(function: Foreign, name: str) -> bool:
     return module.startswith("scipy.") and module.endswith("_infrastructure") and function.__name__ == name
 
 
-def _checked_table(law: Foreign, name: str) -> tuple[Sampler, TableMoments, Probes]:
+def _checked_table(law: Foreign, name: str) -> QuantileFit:
     """The table from the first of the law's own functions to give one that passes its check."""
-    routes: list[tuple[str, str, Callable[[Foreign], tuple[Sampler, TableMoments, Probes]]]] = [
+    routes: list[tuple[str, str, Callable[[Foreign], QuantileFit]]] = [
         ("ppf", "quantile function", _from_quantiles),
         ("pdf", "density", _from_density),
         ("cdf", "distribution function", _from_probabilities),
@@ -284,33 +285,34 @@ def _checked_table(law: Foreign, name: str) -> tuple[Sampler, TableMoments, Prob
     )
 
 
-def _from_quantiles(law: Foreign) -> tuple[Sampler, TableMoments, Probes]:
+def _from_quantiles(law: Foreign) -> QuantileFit:
     lower, upper = _finite(_function(law, "ppf")), _finite(_function(law, "isf"))
-    sampler, moments, probes, grain = _fitted(QuantileFunctions(lower, upper, *map(float, law.support())))
+    fit = _fitted(QuantileFunctions(lower, upper, *map(float, law.support())))
     if _defines(law, "cdf"):
-        _check(law, probes, 2 * grain + CDF_ROUNDING)
+        _check(law, fit.probes, 2 * fit.grain + CDF_ROUNDING)
     elif _defines(law, "pdf"):
         raise NoTable("has no distribution function to be checked against")
     else:
-        rising = probes.values[np.lexsort((np.where(probes.upper, -probes.tails, probes.tails), probes.upper))]
-        if (np.diff(rising) < -VALUE_ROUNDING * (np.abs(rising[1:]) + moments.deviation)).any():
+        values, tails, in_upper, _ = fit.probes
+        rising = values[np.lexsort((np.where(in_upper, -tails, tails), in_upper))]
+        if (np.diff(rising) < -VALUE_ROUNDING * (np.abs(rising[1:]) + fit.moments.deviation)).any():
             raise NoTable("falls")
-    return sampler, moments, probes
+    return fit
 
 
-def _from_density(law: Foreign) -> tuple[Sampler, TableMoments, Probes]:
-    sampler, moments, probes, _ = _fitted(_inverted(law, Density(law.pdf)))
+def _from_density(law: Foreign) -> QuantileFit:
+    fit = _fitted(_inverted(law, Density(law.pdf)))
     if _defines(law, "cdf"):
         # The total has vouched for the density. This finds a law at odds with itself, where an integral can be trusted.
-        central = probes.where((probes.tails > 0.01) & ~probes.split)
+        central = fit.probes.where((fit.probes.tails > 0.01) & ~fit.probes.split)
         _check(law, central, QUADRATURE_ERROR, excuse_failures=True)
-    return sampler, moments, probes
+    return fit
 
 
-def _from_probabilities(law: Foreign) -> tuple[Sampler, TableMoments, Probes]:
-    sampler, moments, probes, grain = _fitted(_inverted(law, Probabilities(law.cdf, _function(law, "sf"))))
-    _check(law, probes, 2 * grain + CDF_ROUNDING)
-    return sampler, moments, probes
+def _from_probabilities(law: Foreign) -> QuantileFit:
+    fit = _fitted(_inverted(law, Probabilities(law.cdf, _function(law, "sf"))))
+    _check(law, fit.probes, 2 * fit.grain + CDF_ROUNDING)
+    return fit
 
 
 def _inverted(law: Foreign, source: Density | Probabilities) -> QuantileFunctions:
@@ -318,17 +320,17 @@ def _inverted(law: Foreign, source: Density | Probabilities) -> QuantileFunction
     return inverted(source, low, high, unit=float(getattr(law, "kwds", {}).get("scale", 1)))
 
 
-def _fitted(quantiles: QuantileFunctions) -> tuple[Sampler, TableMoments, Probes, float]:
-    """A table, and the grain to which it follows the quantiles."""
+def _fitted(quantiles: QuantileFunctions) -> QuantileFit:
+    """A table that follows the quantiles to their own grain, or failing that to a coarse one."""
     try:
-        return *quantile_table(quantiles), quantiles.grain
+        return quantile_table(quantiles)
     except TooRough:
         if quantiles.grain == COARSE_GRAIN:
             raise
         return _fitted(replace(quantiles, grain=COARSE_GRAIN))
 
 
-def _tails(law: Foreign, values: Floats, upper: "np.typing.NDArray[np.bool_]") -> Floats:
+def _tails(law: Foreign, values: Floats, upper: Bools) -> Floats:
     """The probability beyond each value, in the lower or the `upper` tail."""
     tails = np.empty(len(values))
     for name, chosen in ("cdf", ~upper), ("sf", upper):
@@ -368,14 +370,6 @@ def _finite(quantile: Quantile) -> Quantile:
         return values
 
     return mended
-
-
-# The laws of a function's inputs, read from scipy.stats distributions.
-
-
-MAX_TABLE = 2**24  # points at which a function is tabulated: 128 MiB for each of the few arrays of that size
-MASS_TOLERANCE = 1e-6  # listed probabilities that miss 1 by more have left some atoms out
-MAX_WHOLE = 2**53  # float64 holds every whole number below this
 
 
 class Marginal:

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ..._core.types import Floats
+from ..._core.types import Bools, Floats
 from .tables import ACCURACY, COARSE_GRAIN, GRAIN, NEGLIGIBLE_MASS, VALUE_ROUNDING, NoTable, QuantileFunctions
 
 Function: TypeAlias = Callable[[Floats], Floats]
@@ -99,14 +99,14 @@ class Panels(NamedTuple):
         mass = np.maximum(self.series.sum(0), 0)
         return mass, np.r_[0, mass[:-1].cumsum()], np.r_[mass[:0:-1].cumsum()[::-1], 0]
 
-    def are_off(self, grain: float) -> "np.typing.NDArray[np.bool_]":
+    def are_off(self, grain: float) -> Bools:
         mass, below, above = self.masses()
         width, middle = self.end - self.start, np.abs(below - above).argmin()
         # An error that is negligible as a probability could still spoil the moments, if a wide panel put it far out.
         is_narrow = width <= np.maximum(self.start - self.start[middle], self.end[middle] - self.end)
         rounding = VALUE_ROUNDING * np.maximum(-self.start, self.end) + np.finfo(float).tiny
         allowed = PANEL_ACCURACY * np.minimum(below, above) + is_narrow * grain / 16 + mass * (rounding / width)
-        off: np.typing.NDArray[np.bool_] = (self.error > allowed) & (width > rounding)
+        off: Bools = (self.error > allowed) & (width > rounding)
         return off
 
     def quantiles(self, tails: Floats, *, upper: bool) -> Floats:

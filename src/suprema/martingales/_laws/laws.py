@@ -23,6 +23,7 @@ NEGLIGIBLE_ROUNDING = 1e-14  # of a law's range: no more than arithmetic on the 
 SPARE_DIGITS = 2  # a decimal must be this much shorter than the precision, or any number would pass for one
 EXACT_POWERS_OF_TEN = 22  # float64 rounds larger ones
 MAX_ATOM = 1e150  # its square is still finite
+TABLE_ERROR = 1e-6  # in standard deviations: how far SciPy's rounding may move a table's mean, as for poisson(1e6)
 SERIES_BELOW = 0.01  # there the closed form of the uniform law's log_mgf cancels, and three terms of its series suffice
 LEAST_UNIFORM_TILT = 1e-8  # smaller tilts would be lost in rounding
 
@@ -351,9 +352,6 @@ class Rademacher(Discrete):
     __repr__ = Law.__repr__
 
 
-# Any continuous scipy.stats distribution, as the law of a step.
-
-
 @public
 class Continuous(Law):
     """A continuous `scipy.stats` distribution, minus its mean.
@@ -412,7 +410,7 @@ class Continuous(Law):
                 "draw it as it is with Continuous(distribution, centred=False)"
             )
         else:
-            self.shift, self._quantiles = table.standard.loc + mean, moved(table.standard.sampler, -mean)
+            self.shift, self._quantiles = table.standard.loc + mean, moved(table.standard.fit.sampler, -mean)
         self.upper = self._quantiles.high
 
     def __getstate__(self) -> dict[str, object]:
@@ -457,11 +455,6 @@ def _travels(distribution: Foreign) -> bool:
     return True
 
 
-# Whatever a user may pass as a law.
-
-TABLE_ERROR = 1e-6  # in standard deviations: how far SciPy's rounding may move a table's mean, as for poisson(1e6)
-
-
 class _Gaussian(Law):
     """A `Continuous` law that is known to be normal, so that it can be tilted."""
 
@@ -479,7 +472,7 @@ class _Gaussian(Law):
         return self.law._table()
 
     def _drawing(self, tilt: Floats | None) -> Drawing:
-        return self.law._drawing(None)._replace(shape=None if tilt is None else tilt * self.variance)
+        return self.law._drawing(tilt=None)._replace(shape=None if tilt is None else tilt * self.variance)
 
     def _mirrored(self) -> "_Gaussian":
         return _Gaussian(self.law._mirrored())

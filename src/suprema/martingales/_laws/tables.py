@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..._core.types import Floats
+from ..._core.types import Bools, Floats
 from ..._kernels.paths import alias_rows, can_be_drawn
 
 MAX_ATOMS = 2**20  # their table takes 32 MiB
@@ -126,7 +126,7 @@ class Cells(NamedTuple):
 
     start: Floats
     width: Floats
-    upper: "np.typing.NDArray[np.bool_]"
+    upper: Bools
 
     @classmethod
     def of_octaves(cls, n_octaves: int) -> "Cells":
@@ -134,7 +134,7 @@ class Cells(NamedTuple):
         width = np.ldexp(1 / (4 * CELLS), -octave)
         return cls((2 * CELLS - 1 - cell) * width, width, np.arange(len(width)) % 2 == 1)
 
-    def where(self, chosen: "np.typing.NDArray[np.bool_]") -> "Cells":
+    def where(self, chosen: Bools) -> "Cells":
         return Cells(self.start[chosen], self.width[chosen], self.upper[chosen])
 
     def parts(self) -> "Cells":
@@ -182,11 +182,20 @@ class Probes(NamedTuple):
 
     values: Floats
     tails: Floats
-    upper: "np.typing.NDArray[np.bool_]"
-    split: "np.typing.NDArray[np.bool_]"  # whether the cubic is that of a part of a cell
+    upper: Bools
+    split: Bools  # whether the cubic is that of a part of a cell
 
-    def where(self, chosen: "np.typing.NDArray[np.bool_]") -> "Probes":
+    def where(self, chosen: Bools) -> "Probes":
         return Probes(self.values[chosen], self.tails[chosen], self.upper[chosen], self.split[chosen])
+
+
+class QuantileFit(NamedTuple):
+    """A table, and what was learned of the law in making it. It follows the quantiles to within `grain`."""
+
+    sampler: Sampler
+    moments: TableMoments
+    probes: Probes
+    grain: float
 
 
 def _fit(values: Floats) -> Floats:
@@ -203,7 +212,7 @@ def _evaluate(cubics: Floats, points: Floats) -> Floats:
     return values
 
 
-def _fit_and_check(law: QuantileFunctions, cells: Cells) -> tuple[Floats, "np.typing.NDArray[np.bool_]"]:
+def _fit_and_check(law: QuantileFunctions, cells: Cells) -> tuple[Floats, Bools]:
     """Each cell's cubic, and whether it is too far off."""
     values = law.at(cells.tails(POINTS), cells)
     if not np.isfinite(values).all():
@@ -233,7 +242,7 @@ def _fit_and_check(law: QuantileFunctions, cells: Cells) -> tuple[Floats, "np.ty
     return cubics, off
 
 
-def quantile_table(law: QuantileFunctions) -> tuple[Sampler, TableMoments, Probes]:
+def quantile_table(law: QuantileFunctions) -> QuantileFit:
     """Fit every cell, and split those that are off until none is."""
     cells, n_rows = Cells.of_octaves(N_OCTAVES), 0
     blocks, leaves = [], []
@@ -254,7 +263,7 @@ def quantile_table(law: QuantileFunctions) -> tuple[Sampler, TableMoments, Probe
     cubics, starts, widths, upper = (np.concatenate(each, axis=-1) for each in zip(*leaves, strict=True))
     moments = _moments(cubics, starts, widths, law.grain)
     probes = Probes(_evaluate(cubics, PROBED)[0], starts + widths * PROBED, upper, split=starts > 2 * CELLS * widths)
-    return Sampler(Kind.QUANTILE, np.concatenate(blocks), law.low, law.high), moments, probes
+    return QuantileFit(Sampler(Kind.QUANTILE, np.concatenate(blocks), law.low, law.high), moments, probes, law.grain)
 
 
 def _moments(cubics: Floats, starts: Floats, widths: Floats, grain: float) -> TableMoments:
