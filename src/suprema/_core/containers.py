@@ -66,7 +66,7 @@ def read(values: Foreign, argument: str) -> Contents:
         return _from_pandas(values, argument)
     if is_instance(values, "polars", "DataFrame"):
         return _from_polars(values, argument)
-    if is_instance(values, "pyarrow", "Table") or is_instance(values, "pyarrow", "RecordBatch"):
+    if entries.is_arrow_table(values):
         return _from_arrow(values, argument)
     if _is_sparse(values):
         return _from_sparse(values, argument)
@@ -284,7 +284,7 @@ def _from_columns(columns: Sequence[Foreign], names: Names, argument: str) -> Co
 def _of_arrays(arrays: list[Array], kinds: Sequence[str], names: Names) -> Contents:
     """Columns that are known to be real, 1-D and equally long."""
     data = arrays[0][:, None] if len(arrays) == 1 else arrays
-    return Contents(data, (len(arrays[0]) if arrays else 0, len(arrays)), _joined(kinds), names)
+    return Contents(data, (len(arrays[0]) if arrays else 0, len(arrays)), joined_kinds(kinds), names)
 
 
 def _column(column: Foreign, argument: str, label: str) -> Entries:
@@ -296,7 +296,8 @@ def _column(column: Foreign, argument: str, label: str) -> Entries:
     return other.data if isinstance(other.data, np.ndarray) else read_dense(column, argument), other.kinds
 
 
-def _joined(kinds: Sequence[str]) -> str:
+def joined_kinds(kinds: Sequence[str]) -> str:
+    """One letter for all the columns, or one for each."""
     return kinds[0] if len(set(kinds)) == 1 else "".join(kinds)
 
 
@@ -312,8 +313,8 @@ def _from_polars(frame: Foreign, argument: str) -> Contents:
 def _from_arrow(table: Foreign, argument: str) -> Contents:
     # A table made from a pandas frame carries the frame's index as further columns.
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    kept = [j for j, name in enumerate(table.schema.names) if name not in index]
     names = table.schema.names
+    kept = [j for j, name in enumerate(names) if name not in index]
     return _from_columns([table.column(j) for j in kept], tuple(names[j] for j in kept), argument)
 
 
@@ -370,7 +371,7 @@ def _from_sparse_columns(columns: Sequence[Foreign], names: Names, argument: str
     starts = np.cumsum([0, *map(len, rows)])
     shape = len(columns[0]), len(columns)
     matrix = csc_array((np.concatenate(stored), np.concatenate(rows), starts), shape)
-    return Contents(matrix, shape, _joined(kinds), names)
+    return Contents(matrix, shape, joined_kinds(kinds), names)
 
 
 def _from_sparse(matrix: Foreign, argument: str) -> Contents:

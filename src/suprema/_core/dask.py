@@ -15,11 +15,15 @@ from typing import Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from .containers import joined_kinds
 from .entries import REAL_KINDS, moved_down, row_of
 from .labels import aligned, index_of, is_instance, needs_compute, positions
 from .parallel import Schedule
 from .table import Part, Table, as_table
 from .types import Foreign, Names, Support, TableLike
+
+T = TypeVar("T")
+View: TypeAlias = Callable[[Table], Table]
 
 # Chunks of columns are joined into partitions of about dask's own default size, or that of the largest chunk.
 PARTITION_BYTES = 2**27
@@ -113,11 +117,11 @@ def recut(tasks: list[Foreign], lengths: Sequence[int], wanted: Sequence[int]) -
         first = int(np.searchsorted(starts, start, "right")) - 1
         sources = range(first, max(first + 1, int(np.searchsorted(starts, stop))))
         spans = [(max(start - starts[k], 0), stop - starts[k]) for k in sources]
-        result.append(task(partial(_joined, spans), *(tasks[k] for k in sources)))
+        result.append(task(partial(_concatenated, spans), *(tasks[k] for k in sources)))
     return result
 
 
-def _joined(spans: list[tuple[int, int]], *partitions: Foreign) -> Foreign:
+def _concatenated(spans: list[tuple[int, int]], *partitions: Foreign) -> Foreign:
     pieces = [_rows(partition, *span) for partition, span in zip(partitions, spans, strict=True)]
     if index_of(pieces[0]) is not None:
         return sys.modules["pandas"].concat(pieces)
@@ -153,8 +157,6 @@ def own_column(baseline: Foreign, values: Foreign) -> int | None:
 
 
 # A table whose rows stay in dask's partitions. It is never read here: it is only reduced, where the partitions lie.
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -242,9 +244,6 @@ def _finished(finish: Callable[[Foreign], object], outcome: Outcome[Foreign]) ->
     return outcome if outcome.value is None else replace(outcome, value=finish(outcome.value))
 
 
-View: TypeAlias = Callable[[Table], Table]
-
-
 @dataclass(frozen=True)
 class Reader:
     """Makes a `Part` of a partition. Without a schema of its own, what lies beside is a view of the same partition."""
@@ -323,7 +322,8 @@ class DaskTable(Table):
         return DaskTable(self.partitions, view, schema)
 
     def only(self, j: int) -> "DaskTable":
-        return self.viewed(methodcaller("only", j), Schema("baseline", 1, self.kind(j), None, flat=True))
+        schema = Schema("baseline", n_columns=1, kinds=self.kind(j), names=None, flat=True)
+        return self.viewed(methodcaller("only", j), schema)
 
     def fitted_to(self, support: Support) -> "DaskTable":
         assert self.view is None
@@ -420,7 +420,7 @@ def as_any_table(values: TableLike, argument: str, executor: object) -> Table:
         n_columns = len(names)
         if n_columns == 0:
             raise ValueError(f"{argument} is empty; it needs at least one row and one column")
-    kinds = "".join(dtype.kind if dtype.kind in REAL_KINDS else "f" for dtype in dtypes)
-    schema = Schema(argument, n_columns, kinds[0] if len(set(kinds)) == 1 else kinds, names, collection.ndim == 1)
+    kinds = joined_kinds([dtype.kind if dtype.kind in REAL_KINDS else "f" for dtype in dtypes])
+    schema = Schema(argument, n_columns, kinds, names, flat=collection.ndim == 1)
     client = executor if hasattr(executor, "get_executor") else None
     return DaskTable(Partitions(*partitions_of(collection), schema, client, weakref.ref(collection)))

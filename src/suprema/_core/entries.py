@@ -1,4 +1,8 @@
-"""One number or one array, from whichever library, as NumPy numbers with NaN where an entry is missing."""
+"""One number or one array, from whichever library, as NumPy numbers with NaN where an entry is missing.
+
+Each reader also gives a *kind*: NumPy's letter for the type that the user declared. It outlives the conversion
+to floats that gaps force, because bools and integers earn tighter bounds.
+"""
 
 import importlib
 import math
@@ -16,6 +20,16 @@ from .labels import is_instance
 from .results import at_most
 from .types import Array, Floats, Foreign
 
+Entries: TypeAlias = tuple[Array, str]  # an array of real or bool dtype, and the declared kind
+Real: TypeAlias = int | float | np.bool_ | np.integer[Any] | np.floating[Any]
+E = TypeVar("E", bound=Exception)
+REAL_KINDS = "biuf"
+IF_LONG = ". If this is a long frame, with a row for each model and item, convert it with from_long"
+INT64_LIMIT = 2**63
+# Floats that NumPy lacks: their significant bits, and the power of two of their least step. They are read as float32.
+FOREIGN_FLOATS = {"bfloat16": (8, -133), "float8_e4m3fn": (4, -9), "float8_e5m2": (3, -16)}
+NARROW_FLOATS = ("float32", "float16", *FOREIGN_FLOATS)  # those with fewer digits than Python's
+USER_DEFINED = 2  # NumPy's `isbuiltin` for a dtype that another package has added
 MAX_RESULT_BYTES = 2**34
 
 
@@ -30,23 +44,6 @@ def result_fits(what: str, n_bytes: float, cure: str) -> None:
 def copy_fits(argument: str, n_entries: int) -> None:
     """Refuse to expand an input that takes little memory as given, such as a range or a broadcast array."""
     result_fits(f"{argument}, as an array of floats,", 8 * n_entries, "pass fewer entries")
-
-
-# One number or one array, from whichever library, as NumPy numbers with NaN where an entry is missing.
-#
-# Each reader also gives a *kind*: NumPy's letter for the type that the user declared. It outlives the conversion
-# to floats that gaps force, because bools and integers earn tighter bounds.
-
-Entries: TypeAlias = tuple[Array, str]  # an array of real or bool dtype, and the declared kind
-Real: TypeAlias = int | float | np.bool_ | np.integer[Any] | np.floating[Any]
-E = TypeVar("E", bound=Exception)
-REAL_KINDS = "biuf"
-IF_LONG = ". If this is a long frame, with a row for each model and item, convert it with from_long"
-INT64_LIMIT = 2**63
-# Floats that NumPy lacks: their significant bits, and the power of two of their least step. They are read as float32.
-FOREIGN_FLOATS = {"bfloat16": (8, -133), "float8_e4m3fn": (4, -9), "float8_e5m2": (3, -16)}
-NARROW_FLOATS = ("float32", "float16", *FOREIGN_FLOATS)  # those with fewer digits than Python's
-USER_DEFINED = 2  # NumPy's `isbuiltin` for a dtype that another package has added
 
 
 def real_number(value: Foreign) -> Real | None:
@@ -201,7 +198,7 @@ def from_polars(series: Foreign, argument: str, column: str | None = None) -> En
     polars, dtype = sys.modules["polars"], series.dtype
     if dtype.is_nested():
         raise _nested(dtype, argument, column)
-    kind = _whole_kind(dtype == polars.Boolean, dtype.is_integer())
+    kind = _whole_kind(boolean=dtype == polars.Boolean, integer=dtype.is_integer())
     if dtype.is_decimal():  # through text, which rounds as float(Decimal) does
         series = series.cast(polars.String).cast(polars.Float64)
     elif str(dtype) in ("Int128", "UInt128"):  # NumPy has none so wide
@@ -221,7 +218,7 @@ def from_arrow(array: Foreign, argument: str, column: str | None = None) -> Entr
     array = decoded(array)
     if types.is_nested(array.type):
         raise _nested(array.type, argument, column)
-    kind = _whole_kind(types.is_boolean(array.type), types.is_integer(array.type))
+    kind = _whole_kind(boolean=types.is_boolean(array.type), integer=types.is_integer(array.type))
     if types.is_decimal(array.type):  # through text: the direct cast makes 0.3 into 0.30000000000000004
         array = array.cast(arrow.large_string()).cast(arrow.float64())
     elif array.null_count and (kind == "b" or types.is_null(array.type)):
@@ -232,6 +229,10 @@ def from_arrow(array: Foreign, argument: str, column: str | None = None) -> Entr
 
 def is_arrow_column(value: object) -> bool:
     return is_instance(value, "pyarrow", "Array") or is_instance(value, "pyarrow", "ChunkedArray")
+
+
+def is_arrow_table(value: object) -> bool:
+    return is_instance(value, "pyarrow", "Table") or is_instance(value, "pyarrow", "RecordBatch")
 
 
 def decoded(values: Foreign) -> Foreign:

@@ -71,7 +71,7 @@ def _index_labels(index: Foreign) -> Sequence[Hashable]:
     return tuple(index.tolist())
 
 
-def _listed(labels: Sequence[Hashable]) -> str:
+def listed(labels: Sequence[Hashable]) -> str:
     more = ", ..." if len(labels) > SHOWN_LABELS else ""
     return ", ".join(shortened(repr(label)) for label in labels[:SHOWN_LABELS]) + more
 
@@ -88,9 +88,9 @@ def positions(given: Sequence[Hashable], wanted: Sequence[Hashable], what: str) 
     place, known = {label: k for k, label in enumerate(given)}, set(wanted)
     problems = []
     if missing := [label for label in wanted if label not in place]:
-        problems.append(f"missing: {_listed(missing)}")
+        problems.append(f"missing: {listed(missing)}")
     if extra := [label for label in given if label not in known]:
-        problems.append(f"not expected: {_listed(extra)}")
+        problems.append(f"not expected: {listed(extra)}")
     if problems:
         raise ValueError(f"{what} must have the same labels ({'; '.join(problems)}); rename or select them to match")
     if len(place) < len(given) or len(known) < len(wanted):

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._core import checks
-from .._core.entries import held_as, real_number
+from .._core.entries import held_as, is_arrow_table, real_number
 from .._core.labels import aligned, is_dict, is_instance, refuse_dask
 from .._core.partitions import Partition, crossed, partition
 from .._core.public import public
@@ -186,7 +186,7 @@ def _by_columns(frame: Foreign) -> dict[Hashable, Foreign]:
         return levels | {name: frame[name] for name in frame.columns}
     if is_instance(frame, "polars", "DataFrame"):
         return {name: frame[name] for name in frame.columns}
-    if is_instance(frame, "pyarrow", "Table") or is_instance(frame, "pyarrow", "RecordBatch"):
+    if is_arrow_table(frame):
         return {name: frame[name] for name in frame.schema.names}
     if isinstance(frame, np.ndarray) and frame.dtype.names:
         return {name: frame[name] for name in frame.dtype.names}

@@ -6,9 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..._core.entries import copy_fits, decoded, held_as, real_number, result_fits
-from ..._core.labels import SHOWN_LABELS, index_of, is_dict, is_instance, positions
-from ..._core.results import shortened
+from ..._core.entries import copy_fits, decoded, held_as, is_arrow_table, real_number, result_fits
+from ..._core.labels import SHOWN_LABELS, index_of, is_dict, is_instance, listed, positions
 from ..._core.sums import check_column_copy_fits, check_columns_fit
 from ..._core.table import Table, as_table
 from ..._core.types import Array, Bools, ColumnLike, Foreign, TableLike
@@ -50,8 +49,8 @@ def read_predictions(labels: LabelsLike, scores: TableLike | LabelsLike, positiv
     result_fits("the predictions in scores", table.shape[0] * table.shape[1], "use fewer columns")
     predicted = np.empty(table.shape, np.bool_, order="F")
     for j in range(table.shape[1]):
-        predicted[:, j] = _predicts_positive(table.native_column(j), table.kinds[j % len(table.kinds)], truth)
-    return is_positive, Table("scores", predicted, table.shape, "b", table.names, table.flat)
+        predicted[:, j] = _predicts_positive(table.native_column(j), table.kind(j), truth)
+    return is_positive, Table("scores", predicted, table.shape, kinds="b", names=table.names, flat=table.flat)
 
 
 def unlabelled_scores(scores: TableLike) -> Table:
@@ -113,19 +112,19 @@ def _read_labels(labels: LabelsLike, positive: Class | None) -> Classes:
     classes = _classes(column)
     if len(classes) > 2:
         raise ValueError(
-            f"labels must have two values at most, but has {_listed(classes)}; "
+            f"labels must have two values at most, but has {listed(classes)}; "
             "for one class against the rest, pass labels == that_class"
         )
     if positive is None:
         if not (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
-            raise ValueError(f"labels has {_listed(classes)}; say which class is the positive one with positive=")
+            raise ValueError(f"labels has {listed(classes)}; say which class is the positive one with positive=")
         positive = 1
     positive = _checked_class(positive)
     others = [each for each in classes if each != positive]
     if len(others) == 2 or isinstance(positive, str) != isinstance(classes[0], str):
-        raise ValueError(f"positive is {_listed([positive])}, but labels has {_listed(classes)}; pass one of those")
+        raise ValueError(f"positive is {listed([positive])}, but labels has {listed(classes)}; pass one of those")
     is_positive = column == positive if positive in classes else np.zeros(len(column), np.bool_)
-    return Classes(is_positive, positive, others[0] if others else None)
+    return Classes(is_positive, positive, negative=others[0] if others else None)
 
 
 def _label_column(labels: LabelsLike) -> Array:
@@ -162,16 +161,11 @@ def _classes(values: Array) -> list[Class]:
     return found
 
 
-def _listed(classes: Sequence[Class]) -> str:
-    more = ", ..." if len(classes) > SHOWN_LABELS else ""
-    return ", ".join(shortened(repr(each)) for each in classes[:SHOWN_LABELS]) + more
-
-
 def _text(values: Foreign, argument: str) -> Array | None:
     """`values` as an array of strings. None if it holds no text, which leaves it to the reader of numbers."""
     if isinstance(values, list | tuple):
         array = np.fromiter(values, object, len(values))  # `asarray` would spell a NaN as "nan"
-    elif _is_arrow_table(values) and values.num_columns == 1:
+    elif is_arrow_table(values) and values.num_columns == 1:
         return _text(values.column(0), argument)
     elif hasattr(values, "__array__") and not _declared_numeric(values):
         copy_fits(argument, int(np.prod(getattr(values, "shape", ()), dtype=float)))
@@ -193,10 +187,6 @@ def _text(values: Foreign, argument: str) -> Array | None:
     return array
 
 
-def _is_arrow_table(values: object) -> bool:
-    return is_instance(values, "pyarrow", "Table") or is_instance(values, "pyarrow", "RecordBatch")
-
-
 def _declared_numeric(values: Foreign) -> bool:
     """Whether the type alone shows that there is no text, so that nothing need be converted to find out."""
     dtype = getattr(values, "dtype", None)
@@ -211,17 +201,15 @@ def _without_text(scores: Foreign, truth: Classes) -> Foreign:
         return scores.apply(_without_text, args=(truth,))
     if is_instance(scores, "polars", "DataFrame"):
         return _without_text(scores.to_dict(), truth)
-    if _is_arrow_table(scores):
+    if is_arrow_table(scores):
         return _without_text(dict(zip(scores.column_names, scores.columns, strict=True)), truth)
     text = _text(scores, "scores")
     if text is None:
         return scores
     predicted = _equals_positive(text, truth)
-    return (
-        type(scores)(predicted, scores.index, name=scores.name)
-        if is_instance(scores, "pandas", "Series")
-        else predicted
-    )
+    if is_instance(scores, "pandas", "Series"):
+        return type(scores)(predicted, scores.index, name=scores.name)
+    return predicted
 
 
 def _predicts_positive(column: Array, kind: str, truth: Classes) -> Bools:
@@ -244,7 +232,7 @@ def _equals_positive(predictions: Array, truth: Classes) -> Bools:
     if not known:
         raise ValueError(
             f"scores must hold predicted classes for this metric, as bools or written like the labels, but has "
-            f"{_listed(classes)}; to turn scores into predictions, pass scores > threshold"
+            f"{listed(classes)}; to turn scores into predictions, pass scores > threshold"
         )
     is_positive: Bools = (
         predictions == truth.positive if truth.positive in classes else np.zeros(predictions.shape, np.bool_)
