@@ -142,20 +142,24 @@ def rademacher(
     absolute = checks.flag("absolute", absolute)
     independent = checks.flag("independent", independent)
 
-    def signs_for(n: int, batched: bool) -> Signs:
+    def signs_for(n: int, *, batched: bool) -> Signs:
         if signs is not None:
             return Signs.of_user(signs, n)
         return Signs.for_average(n, n_draws, rng) if batched and not independent else Signs.independent(n_draws, rng)
 
     if is_class(functions):
         n = checks.count("n_samples", functions.n_samples)
-        used = signs_for(n, takes_batches(functions))
-        draws = class_suprema(functions, used, absolute, schedule)
-        return RademacherResult(draws, None, *_mean_and_error(draws), n, None, used.batch_size)
-    table = as_any_table(cast("TableLike", functions), "functions", executor)
-    used = signs_for(table.shape[0], True)
-    draws, argmax = suprema(table, used, absolute, schedule)
-    return RademacherResult(draws, argmax, *_mean_and_error(draws), table.shape[0], table.names, used.batch_size)
+        used = signs_for(n, batched=takes_batches(functions))
+        draws, argmax, names = class_suprema(functions, used, absolute, schedule), None, None
+    else:
+        table = as_any_table(cast("TableLike", functions), "functions", executor)
+        n, names = table.shape[0], table.names
+        used = signs_for(n, batched=True)
+        draws, argmax = suprema(table, used, absolute, schedule)
+    mean, stderr = _mean_and_error(draws)
+    return RademacherResult(
+        draws=draws, argmax=argmax, mean=mean, stderr=stderr, n_samples=n, names=names, batch_size=used.batch_size
+    )
 
 
 def _mean_and_error(draws: Floats) -> tuple[float, float]:

@@ -222,7 +222,7 @@ def chaining_bound(
     >>> round(sp.chaining_bound(thresholds).value, 2)  # the average itself is 0.025
     0.04
     """
-    table, schedule = as_table(values), Schedule(workers, None, progress)
+    table, schedule = as_table(values), Schedule(workers, progress=progress)
     n, m = table.shape
     if n * m > MAX_ENTRIES:
         raise ValueError(f"values has shape {table.shape}; chaining_bound takes at most 2**33 entries, zeros included")
@@ -230,13 +230,13 @@ def chaining_bound(
     checks.result_fits(f"chaining {m:,} columns", BAND_BYTES * m, "use fewer columns")
     table = without_row_offsets(table)
     scales = np.zeros((2, m), dtype=np.int64)
-    net = traverse(table, np.zeros(1, dtype=np.int64), max_centers, 0, schedule, scales)
+    net = traverse(table, np.zeros(1, dtype=np.int64), max_centers, radius=0, schedule=schedule, scales=scales)
     # Columns left by an early stop join last, each within the covering radius of a centre.
     left = np.flatnonzero(net.distances)
     columns = np.concatenate([net.order, left])
     radii = np.concatenate([net.radii, np.full(len(left), net.covering_radius)])
     if len(columns) == 1:
-        return ChainingBound(0.0, "massart", 0.0, 0.0, 0.0, 0.0, 0.0, ())
+        return ChainingBound(value=0.0, method="massart", **dict.fromkeys(BOUNDS, 0.0), levels=())
     if not 1e-300 < radii[1] < 1e300:
         raise ValueError(f"the columns of values are {radii[1]:g} apart; rescale them to between 1e-300 and 1e300")
 

@@ -82,7 +82,7 @@ class BuiltIn(ABC):
         -------
         (k,) array
         """
-        return self._suprema(Signs.of_user(signs, self.n_samples), False, Schedule())
+        return self._suprema(Signs.of_user(signs, self.n_samples), absolute=False, schedule=Schedule())
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.n_samples:,} rows)"
@@ -151,7 +151,7 @@ def _sorted_rows(table: Table) -> NDArray[np.uint32]:
     return order
 
 
-def _scan(order: NDArray[np.uint32], mode: Scan, signs: Signs, job: Job) -> Floats:
+def _scan_features(order: NDArray[np.uint32], mode: Scan, signs: Signs, job: Job) -> Floats:
     draws = np.empty(signs.count)
     with signs.checking():
         scan_thresholds(order, mode, signs.for_kernel(), draws, job.crew())
@@ -170,12 +170,12 @@ class Sorted(BuiltIn):
         work, seconds = order.size * signs.count, order.size * signs.count * costs.SCAN_ENTRY
         with schedule.job(work, seconds) as job:
             if schedule.executor is None:
-                return _scan(order, mode, signs, job)
+                return _scan_features(order, mode, signs, job)
             size = job.task_size(len(order), seconds, order.nbytes)
             parts = (order[start : start + size] for start in range(0, len(order), size))
             tasks = ((part.size * signs.count, part.nbytes, (part, mode, signs)) for part in parts)
             draws = np.zeros(signs.count)
-            for of_part in job.each(_scan, tasks):
+            for of_part in job.each(_scan_features, tasks):
                 np.maximum(draws, of_part, out=draws)
             return draws
 
@@ -340,7 +340,7 @@ class Linear(Ball):
         super().__init__(table.shape[0], radius, feature_bound)
         if self.feature_bound is None:
             # One draw is the quickest check that every entry is finite.
-            suprema(table, Signs.for_average(self.n_samples, 1, 0), False, Schedule())
+            suprema(table, Signs.for_average(self.n_samples, n_draws=1, rng=0), absolute=False, schedule=Schedule())
             return
         checks.result_fits("the norms of the rows", 8 * self.n_samples, "use fewer rows")
         with np.errstate(over="ignore"):
@@ -360,7 +360,7 @@ class Linear(Ball):
 
     def _suprema(self, signs: Signs, absolute: bool, schedule: Schedule) -> Floats:
         if self.norm == 1:
-            return self.radius * suprema(self._table, signs, True, schedule)[0]
+            return self.radius * suprema(self._table, signs, absolute=True, schedule=schedule)[0]
         return super()._suprema(signs, absolute, schedule)
 
     def _lengths(self, signs: Signs, schedule: Schedule) -> Floats:

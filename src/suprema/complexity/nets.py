@@ -119,10 +119,14 @@ def _count_above(rising: Floats, eps: ArrayLike) -> int | Integers:
     return counts if counts.ndim else int(counts)
 
 
+def _n_stored(table: Table) -> int:
+    return int(table.data.nnz) if table.sparse else math.prod(table.shape)
+
+
 def check_table_size(table: Table) -> None:
     """Refuse a table that is too large to traverse, before anything is allocated for it."""
     n, m = table.shape
-    entries = table.data.nnz if table.sparse else n * m
+    entries = _n_stored(table)
     if entries > MAX_ENTRIES:
         raise ValueError(f"values has {entries:,} entries; a traversal takes at most 2**33")
     checks.result_fits(f"a traversal of {m:,} columns", COLUMN_BYTES * m, "use fewer columns")
@@ -138,17 +142,15 @@ def traverse(
     schedule: Schedule,
     scales: Integers | None = None,
 ) -> Traversal:
-    n, m = table.shape
+    m = table.shape[1]
     size = m if max_centers is None else min(m, checks.count("max_centers", max_centers, len(start)))
-    entries = table.data.nnz if table.sparse else n * m
+    seconds = _n_stored(table) * (costs.TRAVERSAL_READ + size * costs.TRAVERSAL_CENTRE)
     order, nearest = np.empty(size, dtype=np.int64), np.empty(m, dtype=np.int64)
     radii, distances = np.empty(size), np.empty(m)
     try:
-        with schedule.job(
-            size * (m - size / 2), entries * (costs.TRAVERSAL_READ + size * costs.TRAVERSAL_CENTRE)
-        ) as job:
+        with schedule.job(size * (m - size / 2), seconds) as job:
             size = kernels.traverse(table.source(), start, radius, order, radii, nearest, distances, scales, job.crew())
-        return Traversal(order[:size], radii[:size], nearest, distances, len(start), table.names)
+        return Traversal(order[:size], radii[:size], nearest, distances, n_start=len(start), names=table.names)
     except BadEntry:
         raise table.bad_entry() from None
 
@@ -219,7 +221,7 @@ def farthest_first(
     if len(set(starts)) < max(len(starts), 1):
         raise ValueError(f"start must list at least one column, and none twice, not {start!r:.60}")
     radius = math.inf if radius == math.inf else checks.number("radius", radius, 0)
-    schedule = Schedule(workers, None, progress)
+    schedule = Schedule(workers, progress=progress)
     net = traverse(without_row_offsets(table), np.array(starts, dtype=np.int64), max_centers, radius, schedule)
     # Each start is within its radius of an earlier one, and no column is further from them than the next centre.
     check_copies(table, net.nearest, net.distances, net.covering_radius + sum(net.radii[1 : len(starts) + 1].tolist()))
@@ -257,8 +259,8 @@ def without_row_offsets(table: Table) -> Table:
         first = table.take(slice(0, 1)).data.data if table.sparse else table.native_column(0)
         if not first.size or max(-float(first.min()), float(first.max())) < SAFE_WHOLE:
             return table
-    entries = table.data.nnz if table.sparse else n * m
-    checks.result_fits("a float64 copy of values", 8 * entries, "subtract each row's offset, and convert to float64")
+    n_bytes = 8 * _n_stored(table)
+    checks.result_fits("a float64 copy of values", n_bytes, "subtract each row's offset, and convert to float64")
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):
         if table.sparse:
             rows = table.data.tocsr()

@@ -68,9 +68,9 @@ def intervals(bounds: Bounds[Any] | Estimates[Any], *, top: int | None = None, a
     what = "mean minus baseline" if paired else "mean"
     if isinstance(bounds, Estimates):
         what, bounds = bounds.quantity, _as_bounds(bounds)
-    order = first(best_first(np.atleast_1d(bounds.mean), True), top)
-    ax = axes_or_new(ax, height_for(len(order)))
-    draw_intervals(ax, bounds, order, what)
+    order = _leaders(np.atleast_1d(bounds.mean), top, higher_is_better=True)
+    ax = axes_or_new(ax, _height_for(len(order)))
+    _draw_intervals(ax, bounds, order, what)
     if paired:
         draw_line = ax.axvline if len(order) <= NAMED_COLUMNS else ax.axhline
         draw_line(0, color="0.3", linewidth=1, linestyle="--")
@@ -97,29 +97,30 @@ def _as_bounds(result: Estimates[Any]) -> Bounds[Floats]:
     )
 
 
-def first(order: Indices, top: int | None) -> Indices:
+def _leaders(mean: Floats, top: int | None, *, higher_is_better: bool) -> Indices:
+    order = best_first(mean, higher_is_better)
     return order if top is None else order[: checks.count("top", top)]
 
 
-def height_for(n_shown: int) -> float:
+def _height_for(n_shown: int) -> float:
     return max(LEAST_HEIGHT, FRAME_HEIGHT + ROW_HEIGHT * n_shown) if n_shown <= NAMED_COLUMNS else HEIGHT
 
 
-def draw_intervals(ax: "Axes", bounds: Bounds[Floats] | Bounds[float], order: Indices, what: str) -> None:
+def _draw_intervals(ax: "Axes", bounds: Bounds[Floats] | Bounds[float], order: Indices, what: str) -> None:
     ranked, label = _ranked(bounds, order), f"{what}, with {confidence(bounds.alpha)} limits"
     if len(order) <= NAMED_COLUMNS:
         _draw_bars(ax, ranked)
-        name_rows(ax, bounds.names, order)
+        _name_rows(ax, bounds.names, order)
         ax.set_xlabel(f"{label} for all columns at once", wrap=True)
     else:
-        draw_band(ax, ranked.mean, ranked.lower, ranked.upper)
-        name_leaders(ax, bounds.names, order, ranked.mean)
+        _draw_band(ax, ranked.mean, ranked.lower, ranked.upper)
+        _name_leaders(ax, bounds.names, order, ranked.mean)
         with_legend(ax)
         ax.set_xlabel(f"place among {np.size(bounds.mean):,} columns")
         ax.set_ylabel(f"{what},\nwith {confidence(bounds.alpha)} limits for all at once")
 
 
-def name_rows(ax: "Axes", names: Names | None, order: Indices) -> None:
+def _name_rows(ax: "Axes", names: Names | None, order: Indices) -> None:
     """Row k, counted from 1 at the top, is column `order[k - 1]`."""
     size = min(NAME_POINTS, inches(ax)[1] * POINTS_PER_INCH / len(order))
     ax.set_yticks(np.arange(1, len(order) + 1), [name_of(names, j) for j in order], parse_math=False, fontsize=size)
@@ -129,7 +130,7 @@ def name_rows(ax: "Axes", names: Names | None, order: Indices) -> None:
     ax.set_axisbelow(True)
 
 
-def name_leaders(ax: "Axes", names: Names | None, order: Indices, mean: Floats) -> None:
+def _name_leaders(ax: "Axes", names: Names | None, order: Indices, mean: Floats) -> None:
     for k, (j, marker) in enumerate(zip(order, LEADER_MARKERS, strict=False)):
         name = name_of(names, j) if names else f"column {j}"
         ax.plot(k + 1, mean[k], marker, color="k", fillstyle="none", markersize=6, label=f"{k + 1}. {name}")
@@ -158,7 +159,7 @@ def _draw_bars(ax: "Axes", ranked: Ranked) -> None:
             ax.plot(ends[cut], ranks[cut], arrow, color="C0", markersize=5)
 
 
-def draw_band(ax: "Axes", middle: Array, lower: Array, upper: Array) -> None:
+def _draw_band(ax: "Axes", middle: Array, lower: Array, upper: Array) -> None:
     """Each point stands for a run of places, and shows its widest limits."""
     starts = np.unique(np.linspace(0, len(middle) - 1, MOST_POINTS).astype(int))
     lower, upper = np.minimum.reduceat(lower, starts), np.maximum.reduceat(upper, starts)
@@ -207,12 +208,12 @@ def leaderboard(board: Leaderboard, *, top: int | None = None, ax: "Axes | None"
     'possible ranks, 95% for all'
     """
     check_kind(board, Leaderboard)
-    order = first(best_first(board.mean, board.higher_is_better), top)
+    order = _leaders(board.mean, top, higher_is_better=board.higher_is_better)
     places, named = np.arange(1, len(order) + 1), len(order) <= NAMED_COLUMNS
     best, worst = board.best_rank[order], board.worst_rank[order]
-    ax = axes_or_new(ax, height_for(len(order)) * (1 if named else 1.75), BOARD_WIDTH)
+    ax = axes_or_new(ax, _height_for(len(order)) * (1 if named else 1.75), BOARD_WIDTH)
     ranks = _second_panel(ax, beside=named)
-    draw_intervals(ax, board, order, "mean")
+    _draw_intervals(ax, board, order, "mean")
     label, rank_range = f"possible ranks, {confidence(board.alpha)} for all", (0.5, worst.max() + 0.5)
     if named:
         ax.set(xlabel=f"mean, {confidence(board.alpha)} limits for all")
@@ -225,7 +226,7 @@ def leaderboard(board: Leaderboard, *, top: int | None = None, ax: "Axes | None"
         ranks.fill([], [], color=CONTENDER, alpha=0.6, linewidth=0, label="could be first")
         with_legend(ranks)
     else:
-        draw_band(ranks, places, best, worst)
+        _draw_band(ranks, places, best, worst)
         ranks.set(xlabel=ax.get_xlabel(), ylabel=label, ylim=rank_range[::-1])
     return ax
 
@@ -283,18 +284,18 @@ def best_set(result: BestSet, *, top: int | None = None, ax: "Axes | None" = Non
     check_kind(result, BestSet)
     if result.all_means is None:
         raise ValueError("this result was stored by release 0.1.0, without the columns dropped; call best_set again")
-    order = first(best_first(result.all_means, result.higher_is_better), top)
+    order = _leaders(result.all_means, top, higher_is_better=result.higher_is_better)
     places, mean, kept = np.arange(1, len(order) + 1), result.all_means[order], np.isin(order, result.indices)
-    ax, named = axes_or_new(ax, height_for(len(order))), len(order) <= NAMED_COLUMNS
+    ax, named = axes_or_new(ax, _height_for(len(order))), len(order) <= NAMED_COLUMNS
     could_be = f"{len(result.indices):,} of {result.n_columns:,} could be the best ({confidence(result.alpha)})"
     for chosen, colour, label in (~kept, OTHER, "beaten"), (kept, CONTENDER, could_be):
         if chosen.any():
             x, y = (mean[chosen], places[chosen]) if named else (places[chosen], mean[chosen])
             ax.plot(x, y, "o", color=colour, markersize=4 if named else 2, label=label, rasterized=not named)
     if named:
-        name_rows(ax, result.all_names, order)
+        _name_rows(ax, result.all_names, order)
         ax.set(xlabel="mean")
     else:
-        name_leaders(ax, result.all_names, order, mean)
+        _name_leaders(ax, result.all_names, order, mean)
         ax.set(xlabel=f"place among {result.n_columns:,} columns", ylabel="mean")
     return with_legend(ax)

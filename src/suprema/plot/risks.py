@@ -95,9 +95,6 @@ def _points(ax: "Axes", x: Array, y: Array, certified: Bools, alpha: float) -> N
     ax.plot(x[~certified], y[~certified], "o", color="gray", markersize=4, fillstyle="none", label="not certified")
 
 
-# The margins of a vote, and the bounds that they give.
-
-
 @public
 def margins(bound: RiskBound, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the share of training rows under each margin, and the bound on the error that each margin gives.
