@@ -9,7 +9,7 @@ AVX2 := SUPREMA_ISA=avx2 OPENBLAS_CORETYPE=Haswell NUMBA_CPU_NAME=haswell NUMBA_
     NPY_DISABLE_CPU_FEATURES='X86_V4 AVX512_ICL AVX512_SPR'
 
 KERNEL_TESTS := tests/complexity tests/inequalities tests/test_capi.py tests/reference/test_twins.py \
-    $(patsubst %,tests/engine/test_%.py,moments gaffke) $(patsubst %,tests/inference/test_%.py,resampling weighted) \
+    $(patsubst %,tests/core/test_%.py,moments gaffke) $(patsubst %,tests/certify/test_%.py,resampling weighted) \
     $(patsubst %,tests/martingales/test_%.py,simulate processes laws) \
     $(patsubst %,tests/certify/test_%.py,sequences nested_sequences quantile_monitor simultaneous bootstrap winner_draws leaderboard)
 
@@ -26,7 +26,7 @@ test-checked: .venv/built .venv/has-test
 	SUPREMA_CHECKED=1 $(BIN)/python setup.py -q build --build-lib build/checked --build-temp build/checked-temp
 	PYTHONPATH=build/checked PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
-	$(BIN)/pytest -q --capture=sys $(KERNEL_TESTS) tests/test_any_input.py tests/engine/test_input.py \
+	$(BIN)/pytest -q --capture=sys $(KERNEL_TESTS) tests/test_any_input.py tests/core/test_input.py \
 	    tests/martingales/test_crossing.py tests/certify/test_stateful.py
 
 # The kernels on an emulated processor without AVX, where polars cannot load. Needs qemu-user and micromamba.

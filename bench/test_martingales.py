@@ -150,7 +150,7 @@ def test_building_a_table(rng):
         return answer
 
     def build():
-        return quantile_table(QuantileFunctions(kept(law.ppf), kept(law.isf), -np.inf, np.inf))[0]
+        return quantile_table(QuantileFunctions(kept(law.ppf), kept(law.isf), -np.inf, np.inf)).sampler
 
     first = build()
     return Calls(build, check=lambda table: np.array_equal(table.rows, first.rows, equal_nan=True))

@@ -49,8 +49,8 @@ probability = partial(sp.hitting_probability, walk, {"x": 0}, score=position)
 def test_splitting_is_unbiased_even_with_a_handful_of_paths(floors, monkeypatch, rng):
     monkeypatch.setattr(splitting, "MOST_REPEATS_PER_TASK", 10_000)
     climb = Climb.of(walk, {"x": 0}, 12, position, 7)
-    stages = [splitting.Leg.of(climb, *pair) for pair in zip((2, 3, 5, 7), floors, strict=True)]
-    repeats = splitting.repeat(climb, splitting.Ladder(stages, [1, 2, 1, 3], 0, 0), 6, 400_000, rng, Schedule(1))
+    legs = [splitting.Leg.of(climb, *pair) for pair in zip((2, 3, 5, 7), floors, strict=True)]
+    repeats = splitting.repeat(climb, splitting.Ladder(legs, [1, 2, 1, 3], 0, 0), 6, 400_000, rng, Schedule(1))
     assert repeats.relative_stderr < 0.008
     assert repeats.estimates.mean() == pytest.approx(exact(7, 12), rel=3.5 * repeats.relative_stderr)
 

@@ -26,7 +26,7 @@ from .splitting import (
     Climb,
     Ladder,
     Replicates,
-    choose_stages,
+    choose_legs,
     most_paths_per_repeat,
     repeat,
 )
@@ -242,7 +242,7 @@ def estimate_hitting(
 
     if method != "plain":
         with schedule.job(SEARCH_PATHS, climb.seconds(PILOT_PATHS)) as job:
-            ladder = choose_stages(climb, generator, job)
+            ladder = choose_legs(climb, generator, job)
         if method == "splitting" or _needs_splitting(ladder, n_paths):
             return _by_splitting(climb, ladder, n_paths, interval, alpha, generator, schedule)
     n_paths = n_paths or _enough_plain_paths(climb, generator, schedule)
@@ -274,7 +274,7 @@ def _first_score(climb: Climb, score: Step) -> float:
 
 
 def _needs_splitting(ladder: Ladder, n_paths: int | None) -> bool:
-    if len(ladder.stages) == 1 or not 0 < ladder.estimate < RARE:  # at 0, the score offers no way up
+    if len(ladder.legs) == 1 or not 0 < ladder.estimate < RARE:  # at 0, the score offers no way up
         return False
     if n_paths is not None:
         return n_paths * ladder.estimate < PILOT_HITS and n_paths >= FEWEST_SPLIT_PATHS
@@ -411,5 +411,5 @@ def _by_splitting(
         max_steps=climb.max_steps,
         finite_sample_lower=sure_lower,
         n_repeats=n_repeats,
-        levels=tuple(stage.level for stage in ladder.stages),
+        levels=tuple(leg.level for leg in ladder.legs),
     )

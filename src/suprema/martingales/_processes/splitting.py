@@ -173,13 +173,13 @@ class Leg(NamedTuple):
 class Ladder(NamedTuple):
     """What a pilot run found. Its estimate is rough and biased, and is 0 if it never reached the goal."""
 
-    stages: list[Leg]
-    costs: list[float]  # of a path at each stage, in steps
+    legs: list[Leg]
+    costs: list[float]  # of a path at each leg, in steps
     estimate: float
     plain_cost: float  # of a path run from the start to its end
 
     def sizes(self, size: int) -> list[int]:
-        """At most `size` paths for each stage. If stages add equal variance, this is the best division of the work."""
+        """At most `size` paths for each leg. If legs add equal variance, this is the best division of the work."""
         least = min(self.costs)
         return [math.ceil(size * math.sqrt(least / cost)) for cost in self.costs]
 
@@ -199,10 +199,10 @@ def _next_level(scouts: Copies, arrived: Walkers, last: float, goal: float) -> f
     return goal if wanted <= 0 else min(goal, float(higher[max(0, len(higher) - wanted)]))
 
 
-def choose_stages(climb: Climb, generator: np.random.Generator, job: Job) -> Ladder:
+def choose_legs(climb: Climb, generator: np.random.Generator, job: Job) -> Ladder:
     """Rising levels, of which the last is the goal, and a floor for each but the first."""
     walkers, to_goal = Walkers.fresh(climb, n_repeats=1), climb.program(climb.level, watching=True)
-    stages: list[Leg] = []
+    legs: list[Leg] = []
     costs: list[float] = []
     level, plain_cost = -math.inf, 0.0
     while level < climb.level:
@@ -211,18 +211,18 @@ def choose_stages(climb: Climb, generator: np.random.Generator, job: Job) -> Lad
         arrived, moving = walkers.parted(climb.level, climb.max_steps)
         scouts = Copies.run(moving, PILOT_PATHS, to_goal, climb.max_steps, seed, job)
         plain_cost = plain_cost or scouts.n_steps / PILOT_PATHS + PATH_STEPS
-        if walkers.weights.sum() > SMALLEST_PROBABILITY and len(stages) + 1 < MOST_LEVELS:
+        if walkers.weights.sum() > SMALLEST_PROBABILITY and len(legs) + 1 < MOST_LEVELS:
             level = _next_level(scouts, arrived, level, climb.level)
         else:
             level = climb.level
         to_level = climb.program(level, watching=True)
         state = Copies.run(moving, PILOT_PATHS, to_level, climb.max_steps, seed, job).ends.state
         lowest = np.sort(state[LOWEST][state[SCORE] >= level])
-        floor = min(level, float(lowest[int(BELOW_FLOOR * len(lowest))])) if stages and len(lowest) else -math.inf
-        stages.append(Leg.of(climb, level, floor))
-        walkers, n_steps = stages[-1].passed(walkers, PILOT_PATHS, climb.max_steps, generator, job)
+        floor = min(level, float(lowest[int(BELOW_FLOOR * len(lowest))])) if legs and len(lowest) else -math.inf
+        legs.append(Leg.of(climb, level, floor))
+        walkers, n_steps = legs[-1].passed(walkers, PILOT_PATHS, climb.max_steps, generator, job)
         costs.append(n_steps / PILOT_PATHS + PATH_STEPS)
-    return Ladder(stages, costs, estimate=float(walkers.weights.sum()), plain_cost=plain_cost)
+    return Ladder(legs, costs, estimate=float(walkers.weights.sum()), plain_cost=plain_cost)
 
 
 class Replicates(NamedTuple):
@@ -250,8 +250,8 @@ def most_paths_per_repeat(climb: Climb) -> int:
 
 def _some_repeats(climb: Climb, ladder: Ladder, size: int, count: int, seed: int, job: Job) -> Replicates:
     generator, walkers = np.random.default_rng(seed), Walkers.fresh(climb, count)
-    for stage, stage_size in zip(ladder.stages, ladder.sizes(size), strict=True):
-        walkers, _ = stage.passed(walkers, stage_size, climb.max_steps, generator, job)
+    for leg, leg_size in zip(ladder.legs, ladder.sizes(size), strict=True):
+        walkers, _ = leg.passed(walkers, leg_size, climb.max_steps, generator, job)
     estimates = np.bincount(walkers.repeats, walkers.weights, count).astype(np.float64)
     return Replicates(estimates, hits=len(walkers.weights))
 

@@ -24,7 +24,7 @@ PAIRINGS = {
 
 @pytest.mark.parametrize("name", PAIRINGS)
 def test_a_default_index_is_not_matched_to_a_shuffled_one(name):
-    paired_rightly, by_position, by_label = PAIRINGS[name], pd.Series(SHUFFLED.to_numpy()), pd.Series(RIGHT)
+    paired_rightly, by_position, by_label = PAIRINGS[name], pd.Series(SHUFFLED.tolist()), pd.Series(RIGHT)
     for pair in (SHUFFLED, by_position), (by_position, SHUFFLED):
         with pytest.raises(ValueError, match=r"default index.*to_numpy\(\).*sort_index\(\).*rename_axis"):
             paired_rightly(*pair)
