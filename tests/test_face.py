@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,6 +38,7 @@ def test_the_examples_run(name):
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     for example in doctest.DocTestFinder().find(PUBLIC[name], module=False, globs={}):
         runner.run(example)
+    plt.close("all")
     assert runner.tries > 0
     assert runner.failures == 0
 
