@@ -20,6 +20,7 @@ LARGEST_COUNT = 2**53  # up to here, floats hold every integer
 LEAST_ALPHA = 1e-300  # which leaves room to share it among columns before it underflows
 LARGEST_ALPHA = 0.5  # a larger one is a confidence level, passed by mistake
 LEAST_WIDTH = 1e-300  # of a support: the kernels multiply by its inverse
+BOOLS = bool, np.bool_
 
 Option = TypeVar("Option", bound=str)
 
@@ -27,7 +28,7 @@ Option = TypeVar("Option", bound=str)
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf, *, strict: bool = False) -> float:
     """A finite real number from `low` to `high`, the ends excluded if `strict`."""
     real = real_number(value)
-    if value is None or real is None or isinstance(real, bool | np.bool_):
+    if value is None or real is None or isinstance(real, BOOLS):
         raise TypeError(f"{name} must be a real number, not {value!r:.60}")
     result = as_float(real)
     if not math.isfinite(result):
@@ -43,7 +44,7 @@ def number(name: str, value: object, low: float = -math.inf, high: float = math.
 def count(name: str, value: object, low: int = 1, high: float = LARGEST_COUNT) -> int:
     """A whole number from `low` to `high`. It may be written as a float, such as 1e6, so use what is returned."""
     real = real_number(value)
-    if real is None or isinstance(real, bool | np.bool_) or not -math.inf < real < math.inf:
+    if real is None or isinstance(real, BOOLS) or not -math.inf < real < math.inf:
         raise TypeError(f"{name} must be an integer, not {value!r:.60}")
     # A Decimal or a Fraction may have more digits than the float that stands for it.
     exact = value if isinstance(value, Decimal | Fraction) else real
@@ -58,7 +59,7 @@ def count(name: str, value: object, low: int = 1, high: float = LARGEST_COUNT) -
 
 
 def flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, BOOLS):
         raise TypeError(f"{name} must be True or False, not {value!r:.60}")
     return bool(value)
 
@@ -82,7 +83,10 @@ def level(alpha: object) -> float:
 
 def any_level(alpha: object) -> float:
     """Any probability under 1, as a stored object may have, or a tail bound be asked for."""
-    return number("alpha", number("alpha", alpha, 0, 1, strict=True), LEAST_ALPHA)
+    result = number("alpha", alpha, 0, 1, strict=True)
+    if result < LEAST_ALPHA:
+        raise ValueError(f"alpha must be at least {LEAST_ALPHA:g}, not {result!r}")
+    return result
 
 
 def n_sides(side: Side) -> int:
@@ -124,10 +128,14 @@ def support_ends(support: object, *, unbounded: bool = False) -> tuple[float, fl
 
 def _two_ends(support: Foreign) -> tuple[float, float]:
     wrong = 'support must be (low, high) or "binary", not {!r:.60}'
-    if isinstance(support, bytes | Mapping):  # these would unpack as character codes, or as keys
-        raise TypeError(wrong.format(support))
+    ends = support
+    if not isinstance(support, tuple):
+        if isinstance(support, bytes | Mapping):  # these would unpack as character codes, or as keys
+            raise TypeError(wrong.format(support))
+        if is_instance(support, "pandas", "Interval"):
+            ends = support.left, support.right
     try:
-        first, second = (support.left, support.right) if is_instance(support, "pandas", "Interval") else support
+        first, second = ends
     except (TypeError, ValueError):
         raise TypeError(wrong.format(support)) from None
     low, high = real_number(first), real_number(second)

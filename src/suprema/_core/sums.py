@@ -187,9 +187,12 @@ class Moments:
         )
         return replace(self, **sums, g=None, summaries=summaries)
 
-    def mirrored(self) -> "Moments":
-        """The sums for 1 - x, whose upper bounds are lower bounds for x."""
-        return replace(self, x=self.y, y=self.x, xx=self.yy, yy=self.xx)
+    def mirrored(self, where: Bools | None = None) -> "Moments":
+        """The sums for 1 - x, whose upper bounds are lower bounds for x; in all columns, or only in those `where`."""
+        x, y, xx, yy = self.y, self.x, self.yy, self.xx
+        if where is not None:
+            x, y, xx, yy = np.where(where, [x, y, xx, yy], [self.x, self.y, self.xx, self.yy])
+        return Moments(self.low, self.high, self.two_valued, self.n, x, y, xx, yy, self.xg, paired=self.paired)
 
     def take(self, columns: Indices | Bools) -> "Moments":
         sums = (each[columns] for each in (self.n, self.x, self.y, self.xx, self.yy, self.xg))
@@ -204,8 +207,13 @@ class Moments:
     @property
     def mean(self) -> Floats:
         """Of the values, on the data's own scale. NaN for a column with no entries."""
-        n, width = np.where(self.n > 0, self.n, np.nan), self.high - self.low
-        return (self.x - self.y) / n * width if self.paired else np.minimum(self.low + width * (self.x / n), self.high)
+        mean = np.where(self.n > 0, self.n, np.nan)  # worked on in place, since a table may be very wide
+        np.divide(self.x - self.y if self.paired else self.x, mean, out=mean)
+        mean *= self.high - self.low
+        if not self.paired:
+            mean += self.low
+            np.minimum(mean, self.high, out=mean)
+        return mean
 
     @property
     def variance(self) -> Floats:

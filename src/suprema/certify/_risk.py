@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -171,14 +171,24 @@ def control_risk(
             'a precision, is not monotone. Use method="fallback"; or, if every column lacks the same rows, drop them'
         )
     table = as_table(losses, "losses").fitted_to(support)
-    sample = Sample(table, alpha=alpha, side="upper", support=support, nan_policy=nan_policy, schedule=schedule)
     low, high, _ = declared(table, support)
     target = checks.number("target", target, low, high, strict=True)
-    bound = RowBound(replace(sample, baseline=Baseline("the target", constant=target)))
+    baseline = Baseline("the target", constant=target)
+    bound = RowBound(
+        Sample(
+            table,
+            baseline=baseline,
+            alpha=alpha,
+            side="upper",
+            support=support,
+            nan_policy=nan_policy,
+            schedule=schedule,
+        )
+    )
     notes = list(range_notes(low, high, gaps=False, two_valued=bound.two_valued))
     n_falling = _count_falling_rows(table) if method == "monotone" else 0
     # "monotone" needs losses that never fall along a row. A row's running maximum never does, and is at least its loss.
-    raw = (RowBound(replace(bound.sample, table=_running_maxima(table))) if n_falling else bound).pvalues()
+    raw = (RowBound(bound.sample._replace(table=_running_maxima(table))) if n_falling else bound).pvalues()
     if method == "holm":
         adjusted = holm(raw, len(raw))
     elif method == "monotone":  # each column has all of alpha, and vouches for those before it

@@ -212,8 +212,7 @@ def _beaten(bound: Bound, pvalues: Floats, signs: Signs | None) -> Bools:
     # Whichever column is truly the best, only its m - 1 tests against the others can wrongly drop it.
     n_tests = max(1, len(pvalues) - 1)
     levels = np.full(len(pvalues), equally(sample.alpha, n_tests).level)
-    undecided = np.flatnonzero((pvalues > levels) & (pvalues <= sample.alpha))
-    if signs is not None and len(undecided):
+    if signs is not None and len(undecided := np.flatnonzero((pvalues > levels) & (pvalues <= sample.alpha))):
         copies = first_distinct(sample.table, undecided, pvalues, MOST_BASELINES)
         # A column is beaten from the side opposite to that on which it is tested.
         direction = 1 if sample.side == "upper" else -1

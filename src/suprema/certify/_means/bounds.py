@@ -44,7 +44,7 @@ OBSERVED_SIZES = (
 def bound_for(sample: Sample, *, wants_limits: bool = True) -> "Bound":
     """The entries are checked as they are read. A caller who `wants_limits` has them prepared in the same pass."""
     check_columns_fit(sample.table)
-    if math.isinf(checks.support_ends(sample.support, unbounded=True)[0]):
+    if sample.resamples and math.isinf(checks.support_ends(sample.support, unbounded=True)[0]):
         return StudentBound(sample)
     return RowBound(sample, wants_limits=wants_limits) if sample.plain_rows else SlabBound(sample)
 
@@ -147,9 +147,12 @@ class RowBound(Bound):
         read = self._summaries or self.sums
         self.low, self.high, self.n_entries = read.low, read.high, read.n
         self.sample_mean = read.mean  # before a constant baseline is subtracted
-        self.mean = self.sample_mean - sample.baseline.constant
         self.same_law = self.block_length == 1
         self.two_valued = self.same_law and self._summaries is None and bool(self.sums.two_valued.all())
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self.sample_mean - self.sample.baseline.constant
 
     @cached_property
     def sums(self) -> Moments:
@@ -169,8 +172,8 @@ class RowBound(Bound):
         return SumsBound(sums, same_law=False)
 
     def _limits(self, share: Share) -> Limits:
-        constant, (lower, upper) = self.sample.baseline.constant, self._default.limits(share.u, self.sample.side)
-        return Limits.holding(self.mean.copy(), lower - constant, upper - constant)
+        limits = Limits.holding(self.sample_mean.copy(), *self._default.limits(share.u, self.sample.side))
+        return limits.minus(self.sample.baseline.constant)
 
     def pvalues(self) -> Floats:
         return self.sample.n_sides * self._default.pvalues(self.sample.baseline.constant, self.sample.side)
@@ -204,13 +207,10 @@ class RowBound(Bound):
 
 def _summaries_in_one_pass(sample: Sample) -> Summaries | None:
     """None where the moments must be read anyway, or are all that is needed."""
+    if sample.baseline.table is not None or sample.resamples or sample.table.kinds == "b":
+        return None
     low, high, two_valued = declared(sample.table, sample.support)
-    if (
-        sample.baseline.table is None
-        and not sample.resamples
-        and worth_summarising(sample.table)
-        and not two_valued.all()
-    ):
+    if worth_summarising(sample.table) and not two_valued.all():
         with suppress(BadEntry):  # the moments meet it too, and say where it is
             return Summaries.of_table(sample.table, low, high, sample.schedule, gaps=sample.nan_policy == "omit")
     return None
@@ -325,7 +325,7 @@ class SlabBound(Bound):
     ) -> RowBound:
         sample = self.sample
         if base is not None and baseline.table is not None:
-            baseline = replace(baseline, table=self._table_of_units(base, baseline.table.kinds), own=None)
+            baseline = baseline._replace(table=self._table_of_units(base, baseline.table.kinds), own=None)
         support: Support = (
             "binary" if isinstance(sample.support, str) and self.labels is None else (self.low, self.high)
         )
@@ -392,7 +392,7 @@ class StudentBound(Bound):
 
     @np.errstate(over="ignore")  # an infinite limit is valid
     def limits_at(self, critical_value: float) -> Limits:
-        mean, side = self.spread.mean, self.sample.side
+        mean, side = self.spread.mean.copy(), self.sample.side
         lower, upper = np.full(len(mean), -math.inf), np.full(len(mean), math.inf)
         if side != "upper":
             lower = mean - self.spread.margin(critical_value, 1)

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Hashable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -180,7 +180,7 @@ def compare(
     subtracted = _read_baseline(baseline, values, sample.table, checks.flag("prespecified", prespecified), support)
     if subtracted.table is not None and isinstance(sample.support, str):
         sample.moments()  # only to check: differences cannot show that a column is binary
-    sample = replace(sample, baseline=subtracted)
+    sample = sample._replace(baseline=subtracted)
     bound = bound_for(sample)
     _refuse_unpaired(sample, bound.n_rows)
     signs = bootstrap_signs(bound) if sample.resamples else None

@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -356,7 +356,7 @@ def _gaffke_tests(sample: Sample, share: Share, job: Job) -> GaffkeTests:
 
 def _column_by_column(sample: Sample, share: Share) -> StoredLimits:
     """With each column as the baseline in turn, test for the others' being above it. So a pair is met twice."""
-    m, one_sided = sample.table.shape[1], replace(sample, side="lower", schedule=sample.schedule.quiet())
+    m, one_sided = sample.table.shape[1], sample._replace(side="lower", schedule=sample.schedule.quiet())
     difference, pvalues, lower, upper = np.empty((4, count_pairs(m)))
     first_above = np.empty(count_pairs(m), dtype=np.bool_)
     with sample.schedule.job(m, 0) as job:

@@ -34,7 +34,7 @@ class Limits(NamedTuple):
         return cls(mean, np.fmin(lower, mean), np.fmax(upper, mean))
 
     def minus(self, constant: float) -> "Limits":
-        return Limits(self.mean - constant, self.lower - constant, self.upper - constant)
+        return Limits(self.mean - constant, self.lower - constant, self.upper - constant) if constant else self
 
     def agreeing_with(self, rejected: Bools, side: Side) -> "Limits":
         """Made to exclude 0 exactly where a test of 0 `rejected`. The limits must invert that test, at its level.
@@ -83,18 +83,19 @@ class Distinct:
 
     def __init__(self, sums: Moments):
         self._observed = sums.n > 0
-        if not self._observed.all():
+        self._n_observed = np.count_nonzero(self._observed)
+        if self._n_observed < len(self._observed):
             sums = sums.take(self._observed)
         self._sums, self._groups = grouped(sums)
 
     def map(self, compute: Callable[[Moments], Sequence[Floats]], if_empty: Sequence[float]) -> list[Floats]:
         """The arrays that `compute` gives, with an entry for every column: `if_empty` for those with no entries."""
-        if not self._observed.any():
+        if self._n_observed == 0:
             return [np.full(len(self._observed), float(filler)) for filler in if_empty]
         results = list(compute(self._sums))
         if self._groups is not None:
             results = [result[self._groups] for result in results]
-        if self._observed.all():
+        if self._n_observed == len(self._observed):
             return results
         return [scattered(result, self._observed, filler) for result, filler in zip(results, if_empty, strict=True)]
 
@@ -211,9 +212,7 @@ def _paired_pvalues(sums: Moments, side: Side) -> Floats:
     if side == "upper":
         sums = sums.mirrored()
     elif side == "two-sided":  # it looks in the direction of the sample mean, so mirror the columns below the baseline
-        ahead, x = sums.x >= sums.y, np.maximum(sums.x, sums.y)
-        xx, yy = np.where(ahead, sums.xx, sums.yy), np.where(ahead, sums.yy, sums.xx)
-        sums = replace(sums, x=x, y=sums.n - x, xx=xx, yy=yy)
+        sums = sums.mirrored(where=sums.x < sums.y)
     return binomial_tail(*wins_and_losses(sums), 0.5) if sums.two_valued.all() else _moment_pvalues(sums, 0.5)
 
 

@@ -4,8 +4,8 @@ A combination of options that no theorem covers is refused here.
 """
 
 import math
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal, TypeAlias, get_args
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -43,8 +43,7 @@ BlockLength: TypeAlias = int | Literal["auto"] | None
 COLUMNWISE_METHODS = (*get_args(MeanMethod), "union")
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(NamedTuple):
     """A `constant`, or a `table` of one column, which is column `own` of the values if that is certain.
 
     `prespecified` is the user's word that it was chosen before the rows were seen.
@@ -68,12 +67,10 @@ def no_row_in_common(first: str, second: str) -> ValueError:
     )
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     """The options are as in docs/conventions.md. `support`, `block_length`, `n_draws` and `rng` are checked later."""
 
     table: Table
-    _: KW_ONLY
     alpha: float
     side: Side
     support: Support
@@ -91,7 +88,7 @@ class Sample:
 
     def against(self, column: int) -> "Sample":
         """The differences from one of its own columns, which is paid for as if it had been chosen in advance."""
-        return replace(self, baseline=Baseline("a rival", table=self.table.only(column), own=column, prespecified=True))
+        return self._replace(baseline=Baseline("a rival", table=self.table.only(column), own=column, prespecified=True))
 
     def moments(self, *, anchor: bool = False, row_means: bool = False) -> Moments:
         """Of the observed rows, or of their differences from a baseline column. This checks the entries."""
@@ -109,7 +106,7 @@ class Sample:
 
     @property
     def n_sides(self) -> int:
-        return checks.n_sides(self.side)
+        return 2 if self.side == "two-sided" else 1
 
     @property
     def resamples(self) -> bool:
@@ -198,13 +195,13 @@ def read_sample(
         ):
             if used:
                 raise needs_compute(argument, f"{option} needs all its rows in one place")
-    sample = replace(
-        sample,
+    sample = sample._replace(
         table=sample.table.fitted_to(sample.support),
         groups=None if groups is None else Groups(_of_rows(groups, "groups", values, table)),
         strata=None if strata is None else Strata(_of_rows(strata, "strata", values, table)),
     )
-    _refuse_unused_categories(strata)
+    if strata is not None:
+        _refuse_unused_categories(strata)
     _refuse_unproved_rows(sample)
     _refuse_unproved_method(sample)
     return sample
@@ -265,7 +262,7 @@ def _for_averages(scores: Scores, repeats: Repeats, sample: Sample) -> Sample:
             '"omit", if being missing does not depend on the score'
         )
     # An average of zeros and ones is no longer one or the other.
-    return replace(sample, table=table, support=(low, high), missing_shares=repeats.missing_shares)
+    return sample._replace(table=table, support=(low, high), missing_shares=repeats.missing_shares)
 
 
 def _refuse_unproved_rows(sample: Sample) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -272,7 +272,7 @@ def _against_winner(sample: Sample, column: int, direction: int) -> tuple[Bound,
     Only the m - 1 limits of the truly best column, against each possible winner, need to hold. So the winner costs
     no more than a baseline chosen in advance. That fails if the columns were picked: then all pairs are paid for.
     """
-    paired = replace(sample, side="upper" if direction > 0 else "lower").against(column)
+    paired = sample._replace(side="upper" if direction > 0 else "lower").against(column)
     differences = bound_for(paired)
     limits = differences.limits(equally(sample.alpha, paired.n_compared * (sample.n_tried or 1)))
     return differences, max(0.0, float((limits.upper if direction > 0 else -limits.lower).max()))
