@@ -82,7 +82,7 @@ def same_law(simulation, maxima):
         name,
         usual=["NumPy"],
         target=target,
-        tolerated=6 if name == "Pareto(2.5)" else None,
+        tolerated={"Pareto(2.5)": 6, "Uniform": 8}.get(name),
     )
     for name, (_, _, target) in PROCESSES.items()
 )

@@ -80,6 +80,7 @@ def test_ab_batch(rng):
 def watched(x):
     monitor = QuantileMonitor(0.5)
     monitor.update(x)
+    assert monitor.lower <= monitor.upper  # the latest rows are not sorted until the limits are read
     return monitor
 
 

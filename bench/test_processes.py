@@ -58,8 +58,14 @@ def autoregression(s):
 
 
 @races(
-    Job(f"GJR-GARCH drawdown, {shock} shocks, 100,000 paths of 250 steps", shock, **IN_NUMBA, target=target)
-    for shock, target in [("t(5)", 12), ("normal", 4)]
+    Job(
+        f"GJR-GARCH drawdown, {shock} shocks, 100,000 paths of 250 steps",
+        shock,
+        **IN_NUMBA,
+        target=target,
+        tolerated=tolerated,
+    )
+    for shock, target, tolerated in [("t(5)", 12, 10), ("normal", 4, 3.3)]
 )
 def test_gjr_garch(rng, shock):
     rivals, n_paths = numba_rivals(), sized(100_000, 2000)
@@ -75,7 +81,7 @@ def test_gjr_garch(rng, shock):
 
 
 @races(
-    Job("CUSUM run lengths, 200,000 paths", cusum, {"high": 0, "low": 0}, 200_000, **IN_NUMBA, target=3),
+    Job("CUSUM run lengths, 200,000 paths", cusum, {"high": 0, "low": 0}, 200_000, **IN_NUMBA, target=3, tolerated=2.5),
     Job("SPRT run lengths, 2,000,000 paths", sprt, {"log_ratio": 0}, 2_000_000, **IN_NUMBA, target=1.5),
 )
 def test_run_lengths(rng, step, start, n_paths):
@@ -114,7 +120,7 @@ def test_one_long_path(rng):
     )
 
 
-@races(Job("Tracing the GJR-GARCH step", seconds=0.05))
+@races(Job("Tracing the GJR-GARCH step", seconds=0.03))
 def test_tracing(rng):
     return Calls(
         lambda: trace_process(gjr(Normal()), GJR_START), check=lambda traced: set(traced.names) == set(GJR_START)

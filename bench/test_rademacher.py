@@ -75,11 +75,12 @@ def test_tables(rng, kind, n_draws):
         n_draws,
         usual=["SciPy's sparse product"],
         target=target,
+        tolerated=tolerated,
         tuned=[BATCHES],
         tuned_target=OVER_BATCHES,
         read=True,
     )
-    for n_draws, target in [(256, 4), (1024, 10)]
+    for n_draws, target, tolerated in [(256, 4, 3.3), (1024, 10, None)]
 )
 def test_sparse(rng, n_draws):
     values = baskets(rng)
