@@ -1,5 +1,6 @@
 """Whatever a public call is given, it answers with no NaN or raises a clear error, and changes nothing."""
 
+import inspect
 import pickle
 import re
 import traceback
@@ -23,6 +24,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import suprema as sp
 from suprema import complexity, inequalities, martingales
+from suprema._core.results import Result
 
 RNG = np.random.default_rng(0)
 X, SCORES = RNG.random((60, 3)), RNG.random(60)
@@ -156,9 +158,17 @@ def attempt(call, options, changed=None):
         assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
         assert "<table>" in result._repr_html_()
         assert not hasattr(result, "to_frame") or result.to_frame().ndim == 2
+    if isinstance(result, Result):
+        with pytest.raises(TypeError, match="neither true nor false"):
+            bool(result)
     if getattr(result, "empty_at", None) is None:
         assert not any(np.isnan(each).any() for each in numbers_in(result)), options
     return numbers_in(result)
+
+
+def test_every_call_at_the_top_level_is_listed():
+    calls = {call for name in sp.__all__ if inspect.isfunction(call := getattr(sp, name))}
+    assert calls - {call for call, _ in CALLS} == {sp.get_include, sp.instruction_set}  # which take no input
 
 
 @pytest.mark.parametrize(("call", "options"), CALLS)

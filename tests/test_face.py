@@ -1,5 +1,6 @@
 """What a user meets first: signatures, other libraries' words, truth values and the names in pickles."""
 
+import ast
 import doctest
 import inspect
 import pickle
@@ -101,6 +102,16 @@ def test_the_fields_that_other_results_have():
     assert sp.confidence_sequence(SCORES, side="lower").side == "lower"
     for name in "ABMonitor", "MeanMonitor", "QuantileMonitor", "Race":
         assert getattr(sp, name) is getattr(sp.certify, name)
+
+
+@pytest.mark.parametrize("package", [sp, sp.certify])
+def test_type_checkers_see_every_name_that_loads_on_first_use(package):
+    tree = ast.parse(inspect.getsource(package))
+    block = next(node for node in tree.body if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING")
+    imported = {alias.name for statement in block.body for alias in statement.names}
+    defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
+    assert set(package.__all__) - imported - defined == set()
+    assert all(hasattr(package, name) for name in imported)
 
 
 def test_one_call_loads_no_other_feature():

@@ -10,8 +10,9 @@ from scipy.stats import binom, multinomial, t
 import suprema as sp
 from suprema._core.formulas import binomial_upper, evaluate, student_quantile
 from suprema._kernels.limits import kl_uppers
+from suprema.certify._means.mean_interval import UPPER_LIMITS
 
-METHODS = ["hoeffding", "kl", "hoeffding-bentkus", "hinge", "empirical-bernstein", "moment"]
+METHODS = [method for method in UPPER_LIMITS if method != "clopper-pearson"]  # that one needs two values
 
 
 def sample(n, total):
@@ -140,6 +141,13 @@ def test_no_library_root_is_trusted(monkeypatch, rng, error):
         inverse = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, inverse=inverse, **k: error * inverse(*a, **k))
     assert limits() == pytest.approx(expected, rel=1e-11)
+
+
+@pytest.mark.parametrize("method", [*METHODS, "auto", "betting", "clopper-pearson"])
+def test_a_level_that_underflows(method):
+    x = np.arange(20_000) % 2
+    plain, picked = (sp.mean_interval(x, method=method, n_tried=n_tried) for n_tried in (1, 10**400))
+    assert 0 <= picked.lower < plain.lower < plain.upper < picked.upper <= 1
 
 
 @pytest.mark.parametrize("method", [*METHODS, "auto", "betting", "clopper-pearson"])

@@ -48,7 +48,7 @@ def mean_interval(
         "auto" is "gaffke", which tends to the width of the t interval, and is "clopper-pearson" on values
         that are all 0 or 1. "moment" is wider, but also holds for independent rows with unequal means.
         The others are "hoeffding", "kl", "hoeffding-bentkus", "hinge", "empirical-bernstein" and "betting".
-        That last one depends on the order of the rows, and sorting them voids it. With `groups`, `strata` or
+        "betting" depends on the order of the rows, and sorting them voids it. With `groups`, `strata` or
         ``nan_policy="worst-case"`` leave it at "auto", which uses a weighted bound where Gaffke's is not proved.
     :shared: nan_policy/means, groups, strata, n_tried, workers
 
@@ -126,7 +126,7 @@ def mean_interval(
 
 
 # The bounds that a user can name. From the sums of [0, 1] data, each gives an upper limit on the mean that fails with
-# probability at most exp(-u).
+# probability at most exp(-u). `u` may be so large that exp(u) overflows.
 
 
 def _hoeffding(sums: Moments, u: float) -> Floats:
