@@ -71,6 +71,8 @@ CALLS = {
     "max-t of blocks": partial(sp.compare, baseline=SCORES[::-1, 0], block_length=40, **UNBOUNDED),
     "best of blocks": partial(best_set, block_length=7, **UNBOUNDED),
     "bounded blocks": partial(sp.simultaneous_bounds, method="bootstrap", block_length=170, rng=0),
+    # Partitions yield Gaffke's summaries too, which blocks must not use: they need not have one law.
+    "many bounded blocks": partial(sp.simultaneous_bounds, method="bootstrap", block_length=4, rng=0),
 }
 DEFAULTS = {
     "means": sp.mean_interval,
