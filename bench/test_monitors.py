@@ -123,6 +123,7 @@ STREAMS = {
         stream,
         usual=["100 calls on 10^5"],
         target=0.5 if stream == "spiralling" else 0.8,
+        tolerated=None if stream == "spiralling" else 0.55,  # only a long stream has compacted runs to merge
         yardstick=True,
     )
     for stream in STREAMS
