@@ -6,12 +6,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
-OLDEST = ["numpy==1.26.0", "scipy==1.12.0"]
+DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+OLDEST = [each.replace(">=", "==") for each in DEPENDENCIES]
 # Further interpreters that the one wheel must serve, separated by spaces.
 PYTHONS = os.environ.get("SUPREMA_PYTHONS", "").split()
 EVERY_MODULE = """
