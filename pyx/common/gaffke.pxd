@@ -1,198 +1,53 @@
 # Gaffke's confidence limit and p-value for the mean of i.i.d. values in a known range. See docs/theory/gaffke.md.
 #
-# Ask `answer_from_summary` first. If its answer is not `tight` and the rows can be read again, pass it on to
-# `answer_from_sample`. Every answer is valid: a limit is always a mean at which a bound on K was evaluated as at most
-# the level, so safety never depends on a search. Samples need `recursion_scratch(n)` doubles of scratch memory.
-from libc.math cimport INFINITY, exp, fabs, sqrt
+# Short columns go to `answer_from_tile`. For others, ask `answer_from_summaries` first. If an answer is not `tight`
+# and the rows can be read again, pass it on to `answer_from_sample`. Every answer is valid: a limit is always a mean at
+# which a bound on K was evaluated as at most the level, so safety never depends on a search.
+from libc.math cimport INFINITY
 
 from common.binomial cimport binomial_lower, log_binomial_tail
-from common.gaffke_closed_form cimport Evaluation, Evidence, closed_form, evidence_of_sample, evidence_of_summary
-from common.gaffke_recursion cimport Exact, recursion
-from common.sample cimport Sample, View, sample_of_counts, seen, top_of, view_from
-from common.summary cimport Range, Summary, is_counted
+from common.gaffke_closed_form cimport PowerSums, ask_closed_form
+from common.gaffke_products cimport Rows, row_of
+from common.gaffke_question cimport LEAST_MEAN, Answer, Evidence, Question, each, final_answer, no_answer
+from common.gaffke_trapezoid cimport Plan, values_from_rows
+from common.sample cimport Sample, View, sample_of_counts, seen, top_of
+from common.simd cimport ALL_LANES, LANES64, f64v, max_f64, min_f64, splat_f64, sqrt_f64, where_equal
+from common.summary cimport N_POWERS, Range, Summary, counted_value, is_counted
 
-
-cdef extern from * nogil:
-    # The next two are shares of u = ln(1 / level). A width changes by about half as much.
-    const double TIGHT_SLACK "0.006"        # what the closed form may lose and still be final
-    const double SEARCH_TOLERANCE "0.001"
-    const double TILT_TOLERANCE "5e-5"      # what a p-value may lose to its tilt, in its logarithm
-    const double GREATEST_TILT "0.999"      # also the best for nearly constant columns
-    const double LEAST_MEAN "1e-290"        # x / mu must not overflow
-    const double DEEPEST_RECURSION "695"    # a larger u is too near the recursion's floor
-    const double ZERO_PVALUE "746"          # exp(-u) is 0 from here on, so no more work could lower it
-    const double OUTWARD "4e-16"            # covers the rounding of a difference of entries, and of a limit
 
 cdef enum:
-    FEW_ROWS = 64           # up to here the recursion is cheap, and the closed form seldom tight
-    MOST_EVALUATIONS = 30
+    FEW_ROWS = 64           # up to here the rows are cheap, and the closed form seldom tight
 
 
-# One side of one column: its limit at the level exp(-u), or else its p-value.
-cdef struct Question:
-    View view
-    bint is_test
-    double u                # for a limit
-    double mu               # for a test: the mean of x under the null hypothesis
-
-cdef struct Answer:
-    double value            # the limit on the mean of x, or minus the logarithm of the p-value: higher is tighter
-    double slack            # roughly how much was lost in the logarithm of the p-value
-    bint tight
-
-
-cdef inline Question limit_question(const Range* ends, bint upper, double u) noexcept nogil:
-    return Question(view_from(ends, upper), False, u, 0)
-
-
-cdef inline Question test_question(const Range* ends, bint upper, double null) noexcept nogil:
-    """Of "the mean is at most `null`", or with `upper` "at least"."""
-    cdef View view = view_from(ends, upper)
-    cdef double mu = seen(view, null)
-    return Question(view, True, 0, max(mu, LEAST_MEAN) if fabs(null - view.end) > 0 and mu >= 0 else mu)
-
-
-cdef inline Answer no_answer() noexcept nogil:
-    """The end of the range, or the p-value 1."""
-    return Answer(0, INFINITY, False)
-
-
-cdef inline double result_of(const Question* question, Answer answer) noexcept nogil:
-    """The p-value, or the limit on the data's own scale, rounded outward."""
-    if question.is_test:
-        return min(1.0, exp(-answer.value))
-    cdef View view = question.view
-    cdef double limit = view.end + answer.value / view.scale
-    cdef double margin = OUTWARD * max(fabs(view.end), fabs(limit)) + 5e-324
-    return max(view.end, limit - margin) if view.scale > 0 else min(view.end, limit + margin)
-
-
-cdef inline Answer better(Answer old, Answer new) noexcept nogil:
-    return new if new.value >= old.value else Answer(old.value, min(old.slack, new.slack), old.tight or new.tight)
-
-
-cdef inline double least_limit(const Evidence* evidence, double u) noexcept nogil:
-    """The largest row alone gives a limit above this."""
-    return max(LEAST_MEAN, exp(-u) * evidence.top / (2 * evidence.n))
-
-
-cdef inline double first_limit(const Evidence* evidence, double u) noexcept nogil:
-    """A normal approximation, in the logarithm of the mean."""
-    return max(least_limit(evidence, u), evidence.mean * exp(-sqrt(2 * u * (evidence.scatter + 1)) / evidence.n))
-
-
-cdef inline double next_tilt(double lam, const Evaluation* found) noexcept nogil:
-    if found.log_bound == INFINITY:
-        return 0.7 * lam
-    return min(max(lam * found.better_tilt, lam / 2), (1 + lam) / 2, GREATEST_TILT)
-
-
-cdef inline Answer search_closed_form(const Evidence* evidence, double u, bint tilt_moves) noexcept nogil:
-    cdef double least = least_limit(evidence, u), mu = first_limit(evidence, u), lam = GREATEST_TILT
-    cdef double spare, unfinished, slack, step
-    cdef Answer best = no_answer()
-    cdef Evaluation found
-    cdef int _evaluation
-    if tilt_moves:
-        lam = min(0.5, mu / evidence.mean * sqrt(2 * u / (evidence.scatter + 1)))
-    for _evaluation in range(MOST_EVALUATIONS):
-        found = closed_form(evidence, mu, lam)
-        spare = -u - found.log_bound
-        if spare >= 0:
-            unfinished = spare + (found.tilt_loss if tilt_moves else 0)
-            slack = found.sums_loss + found.shape_loss + found.tilt_loss + spare
-            if mu >= best.value:
-                best = Answer(mu, slack, slack <= TIGHT_SLACK * u)
-            if unfinished < SEARCH_TOLERANCE * u:
-                break
-        if found.log_bound < INFINITY:
-            step = (spare - SEARCH_TOLERANCE / 2 * u) / (evidence.n * lam)
-            mu = max(least, mu * exp(min(max(step, -1.0), 1.0)))
-        elif not tilt_moves:
-            break
-        if tilt_moves:
-            lam = next_tilt(lam, &found)
-    return best
-
-
-cdef inline Answer test_closed_form(const Evidence* evidence, double mu, bint tilt_moves) noexcept nogil:
-    cdef double n = evidence.n, ratio = mu / evidence.mean, lam = GREATEST_TILT, slack
-    cdef double squares = evidence.scatter + n * (1 - ratio) * (1 - ratio) + ratio * ratio
-    cdef Answer best = no_answer()
-    cdef Evaluation found
-    cdef int _evaluation
-    if tilt_moves:
-        lam = min(0.5, ratio * (n * (1 - ratio) + sqrt(squares)) / squares)
-    for _evaluation in range(MOST_EVALUATIONS):
-        found = closed_form(evidence, mu, lam)
-        if -found.log_bound > best.value:
-            slack = found.sums_loss + found.shape_loss + found.tilt_loss
-            best = Answer(-found.log_bound, slack, slack <= TIGHT_SLACK * -found.log_bound)
-        if best.value > ZERO_PVALUE:
-            best.tight = True
-            break
-        if found.tilt_loss < TILT_TOLERANCE or not tilt_moves or next_tilt(lam, &found) == lam:
-            break
-        lam = next_tilt(lam, &found)
-    return best
-
-
-cdef inline Answer ask_closed_form(const Evidence* evidence, const Question* question, bint tilt_moves) noexcept nogil:
-    if question.is_test:
-        return test_closed_form(evidence, question.mu, tilt_moves)
-    return search_closed_form(evidence, question.u, tilt_moves)
-
-
-cdef inline Answer search_recursion(const Sample* sample, const Evidence* evidence, double u,
-                                    double* scratch) noexcept nogil:
-    """Newton's steps in ln mu. Outliers defeat them unless they are kept within a bracket."""
-    cdef double low = least_limit(evidence, u), high = evidence.top, mu = first_limit(evidence, u), spare
-    cdef Answer best = no_answer()
-    cdef Exact found
-    cdef int _evaluation
-    for _evaluation in range(MOST_EVALUATIONS):
-        found = recursion(sample, evidence.view, mu, scratch)
-        if found.log_bound == INFINITY:
-            break
-        spare = -u - found.log_bound
-        if spare >= 0:
-            low, best = mu, Answer(mu, spare, spare < SEARCH_TOLERANCE * u)
-            if best.tight:
-                break
-        else:
-            high = mu
-        mu *= exp((spare - SEARCH_TOLERANCE / 2 * u) / found.slope)
-        if not low < mu < high:
-            mu = sqrt(low) * sqrt(high)
-    return best
-
-
-cdef inline Answer ask_recursion(const Sample* sample, const Evidence* evidence, const Question* question,
-                                 double* scratch) noexcept nogil:
-    if not question.is_test:
-        if question.u > DEEPEST_RECURSION:
-            return no_answer()
-        return search_recursion(sample, evidence, question.u, scratch)
-    cdef double log_bound = recursion(sample, evidence.view, question.mu, scratch).log_bound
-    return no_answer() if log_bound == INFINITY else Answer(-log_bound, 0, True)
-
-
-cdef inline Answer ask_plainly(const Evidence* evidence, const Question* question) noexcept nogil:
+cdef inline Answer ask_plainly(const Evidence* evidence, int lane, const Question* question) noexcept nogil:
     """Tight in the cases that need no work: no rows, no x above 0, or a test whose outcome is plain."""
-    if evidence.n == 0:
-        return Answer(0, 0, True)
-    if question.is_test and (question.mu < 0 or (question.mu == 0 and evidence.top > 0)):
-        return Answer(INFINITY, 0, True)
-    if evidence.top <= LEAST_MEAN or (question.is_test and evidence.mean <= question.mu):
-        return Answer(0, 0, True)
+    cdef double top = each(&evidence.top)[lane]
+    if each(&evidence.n)[lane] == 0:
+        return final_answer(0)
+    if question.is_test and (question.mu < 0 or (question.mu == 0 and top > 0)):
+        return final_answer(INFINITY)
+    if top <= LEAST_MEAN or (question.is_test and each(&evidence.mean)[lane] <= question.mu):
+        return final_answer(0)
     return no_answer()
 
 
-cdef inline Answer ask_binomial(const Sample* sample, const Question* question) noexcept nogil:
-    """Tight if every x is 0 or the largest, when K is a binomial tail. A test may drop those that equal mu."""
+cdef inline Answer ask_binomial(double n, double largest, double wins, double zeros,
+                                const Question* question) noexcept nogil:
+    """K is a binomial tail if every x is 0 or the largest. A test may drop those that equal mu."""
+    if not question.is_test:
+        return final_answer(largest * binomial_lower(wins, n, question.u))
+    cdef double rate = question.mu / largest
+    if rate >= 1:
+        return final_answer(0)
+    cdef double log_bound = log_binomial_tail(zeros, wins + zeros, 1 - rate, rate)
+    # A rate of 1/2, which is the sign test's, was not rounded.
+    return final_answer(-log_bound - (0 if rate == 0.5 else 1e-15 * n))
+
+
+cdef inline Answer ask_if_binomial(const Sample* sample, const Question* question) noexcept nogil:
     cdef int k, top = top_of(sample, question.view)
-    cdef double x, largest = seen(question.view, sample.repeated[top]), wins = sample.counts[top], zeros = 0
-    if sample.n_singles > 0:
+    cdef double x, zeros = 0
+    if sample.counts[0] + sample.counts[1] + sample.counts[2] < sample.n:
         return no_answer()
     for k in range(3):
         x = seen(question.view, sample.repeated[k])
@@ -201,50 +56,113 @@ cdef inline Answer ask_binomial(const Sample* sample, const Question* question) 
         if x != 0:
             return no_answer()
         zeros += sample.counts[k]
-    if not question.is_test:
-        return Answer(largest * binomial_lower(wins, sample.n, question.u), 0, True)
-    cdef double rate = question.mu / largest
-    if rate >= 1:
-        return Answer(0, 0, True)
-    cdef double log_bound = log_binomial_tail(zeros, wins + zeros, 1 - rate, rate)
-    # A rate of 1/2, which is the sign test's, was not rounded.
-    return Answer(-log_bound - (0 if rate == 0.5 else 1e-15 * sample.n), 0, True)
+    return ask_binomial(sample.n, seen(question.view, sample.repeated[top]), sample.counts[top], zeros, question)
 
 
-cdef inline Answer answer_from_terms(const Evidence* evidence, const Question* question, Answer best) noexcept nogil:
-    """The last resort: the closed form from the rows, at the best tilt and at the greatest."""
-    best = better(best, ask_closed_form(evidence, question, True))
-    return better(best, ask_closed_form(evidence, question, False))
+cdef inline void answer_from_tile(const double* tile, Py_ssize_t n_rows, Py_ssize_t pitch, int count, const Plan* plan,
+                                  Answer* answers) noexcept nogil:
+    """For up to LANES64 columns, of at most FEW_ROWS rows that are `pitch` apart."""
+    cdef const Question* question = &plan.question
+    cdef Rows rows = Rows(question.view, NULL, tile, n_rows, pitch)
+    cdef f64v zero = splat_f64(0), one = splat_f64(1), n = zero, total = zero, least = splat_f64(INFINITY), top = zero
+    cdef f64v x, share, squares = zero, wins = zero, zeros = zero, plain = zero
+    cdef f64v tie = splat_f64(question.mu if question.is_test else 0)
+    cdef unsigned lanes = 0
+    cdef Py_ssize_t i
+    cdef int k
+    for i in range(n_rows):
+        x = row_of(&rows, i)
+        n += where_equal(x, x, one, zero)
+        total += max_f64(x, zero)
+        least, top = min_f64(x, least), max_f64(x, top)
+    cdef f64v unit = n / total
+    for i in range(n_rows):
+        x = row_of(&rows, i)
+        share = x * unit - 1
+        squares += max_f64(share * share, zero)
+        wins += where_equal(x, top, one, zero)
+        zeros += where_equal(x, zero, one, zero)
+        plain += where_equal(x, tie, one, zero)
+    plain = wins + zeros + (plain if question.is_test else zero)
+    cdef Evidence evidence = Evidence(n, min_f64(total / n, top), least, top, squares)
+    for k in range(count):
+        answers[k] = ask_plainly(&evidence, k, question)
+        if not answers[k].tight and each(&plain)[k] == each(&n)[k]:
+            answers[k] = ask_binomial(each(&n)[k], each(&top)[k], each(&wins)[k], each(&zeros)[k], question)
+        lanes |= (not answers[k].tight) << k
+    if lanes:
+        x = values_from_rows(&rows, &evidence, plan, lanes)
+        for k in range(count):
+            if lanes >> k & 1:
+                answers[k] = final_answer(each(&x)[k])
 
 
-cdef inline Answer answer_from_sample(const Sample* sample, const Question* question, Answer best,
-                                      double* scratch) noexcept nogil:
-    """The best that can be done, and at least `best`: `no_answer()`, or what the summary gave."""
-    cdef Evidence evidence = evidence_of_sample(sample, question.view)
-    cdef Answer found = ask_plainly(&evidence, question)
+cdef inline void load_summaries(PowerSums* columns, const Summary* summaries, int count, const Range* ends,
+                                View view) noexcept nogil:
+    """Lanes past `count` repeat the last."""
+    cdef Evidence* evidence = &columns.evidence
+    cdef const Summary* summary
+    cdef double first, last, total
+    cdef int j, k
+    for k in range(LANES64):
+        summary = summaries + min(k, count - 1)
+        first, last = seen(view, summary.least), seen(view, summary.greatest)
+        each(&evidence.n)[k], each(&columns.pivot)[k] = summary.n, seen(view, summary.pivot)
+        each(&evidence.least)[k], each(&evidence.top)[k] = min(first, last), max(first, last)
+        each(&columns.radius)[k], each(&columns.roundings)[k] = summary.magnitude, summary.roundings
+        for j in range(N_POWERS):
+            each(&columns.sums[j])[k] = -summary.sums[j] if view.scale < 0 and j % 2 == 0 else summary.sums[j]
+        each(&evidence.mean)[k] = each(&columns.pivot)[k] + each(&columns.sums[0])[k] / summary.n
+        if is_counted(summary):     # so that a tie with the null is seen as one
+            total = 0
+            for j in range(3):
+                total += summary.counts[j] * seen(view, counted_value(ends, j))
+            each(&evidence.mean)[k] = total / summary.n
+    columns.radius = sqrt_f64(sqrt_f64(sqrt_f64(columns.radius / evidence.n)))
+    # A mean far below the pivot is lost to rounding, but it cannot be less than the top's share.
+    evidence.mean = max_f64(evidence.mean, evidence.top / evidence.n)
+    cdef f64v squares = max_f64(columns.sums[1] - columns.sums[0] * columns.sums[0] / evidence.n, splat_f64(0))
+    evidence.scatter = min_f64(squares / evidence.mean / evidence.mean, evidence.n * evidence.n)
+
+
+cdef inline Answer answer_from_sample(const Sample* sample, const Summary* summary, const Range* ends, const Plan* plan,
+                                      Answer best) noexcept nogil:
+    """The best that can be done, and at least `best`, which the summary gave."""
+    cdef Rows rows = Rows(plan.question.view, sample, NULL, 0, 0)
+    cdef Answer found = ask_if_binomial(sample, &plan.question)
+    cdef PowerSums column
+    cdef f64v values
     if not found.tight:
-        found = ask_binomial(sample, question)
-    if not found.tight and sample.n_singles == 0 and sample.n > FEW_ROWS:    # as cheap as from a summary
-        found = ask_closed_form(&evidence, question, True)
-    if not found.tight:
-        found = better(found, ask_recursion(sample, &evidence, question, scratch))
-    if not found.tight:
-        found = answer_from_terms(&evidence, question, found)
-    found = better(best, found)
-    found.tight = True
-    return found
+        load_summaries(&column, summary, 1, ends, rows.view)
+        values = values_from_rows(&rows, &column.evidence, plan, ALL_LANES)     # they share its rows, so all must search
+        found.value = each(&values)[0]
+    return final_answer(max(found.value, best.value))
 
 
-cdef inline Answer answer_from_summary(const Summary* summary, const Range* ends, const Question* question,
-                                       double* scratch) noexcept nogil:
-    """If it is not tight and the rows are gone, the moment bound may be better; the better of the two is valid."""
-    cdef Sample sample
-    if is_counted(summary):
-        sample = sample_of_counts(summary, ends)
-        return answer_from_sample(&sample, question, no_answer(), scratch)
-    cdef Evidence evidence = evidence_of_summary(summary, question.view)
-    cdef Answer found = ask_plainly(&evidence, question)
-    if not found.tight:
-        found = ask_closed_form(&evidence, question, True)
-        found.tight = found.tight and summary.n > FEW_ROWS
-    return found
+cdef inline void answer_from_summaries(const Summary* summaries, int count, int order, const Range* ends,
+                                       const Plan* plan, Answer* answers) noexcept nogil:
+    """For up to LANES64 summaries, whose first `order` power sums are known. `answers` has room for LANES64.
+
+    If an answer is not tight and the rows are gone, the moment bound may be better; the better of the two is valid.
+    """
+    cdef const Question* question = &plan.question
+    cdef PowerSums columns
+    cdef Sample[8] samples
+    cdef unsigned lanes = 0
+    cdef int k
+    columns.order = order
+    load_summaries(&columns, summaries, count, ends, question.view)
+    for k in range(LANES64):
+        answers[k] = ask_plainly(&columns.evidence, k, question) if k < count else final_answer(0)
+        if not answers[k].tight and is_counted(summaries + k):
+            samples[k] = sample_of_counts(summaries + k, ends)
+            answers[k] = ask_if_binomial(&samples[k], question)
+            if summaries[k].n <= FEW_ROWS:
+                continue
+        lanes |= (not answers[k].tight) << k
+    ask_closed_form(&columns, question, lanes, answers)
+    for k in range(count):
+        if lanes >> k & 1 and summaries[k].n <= FEW_ROWS:
+            answers[k].tight = False
+        if not answers[k].tight and is_counted(summaries + k):
+            answers[k] = answer_from_sample(&samples[k], summaries + k, ends, plan, answers[k])

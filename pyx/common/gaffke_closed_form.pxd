@@ -1,183 +1,192 @@
-# A closed form U that is at least Gaffke's p-value K(mu), for any tilt lam between 0 and 1.
+# A closed form U that is at least Gaffke's p-value K(mu), for any tilt lam between 0 and 1, from a column's summary.
 #
 # docs/theory/gaffke.md proves it, and uses the same letters. With v = lam (x / mu - 1) and b = v / (1 + v),
 # A sums ln(1 + v), and G, B and C sum b, b^2 and b^4. U stays valid if A or B is lowered or C is raised.
-from libc.math cimport INFINITY, M_PI, fabs, isfinite, log, log1p
-from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY, M_PI
 
-from common.integers cimport ceil_div
-from common.lane_math cimport log_one_plus
-from common.sample cimport Sample, View, seen, top_of
-from common.simd cimport LANES64, abs_f64, f64v, splat_f64, sum_eight, where_equal
-from common.summary cimport N_POWERS, SHIFT_ROUNDINGS, Summary, eighth_power, radius, shift_sums
+from common.gaffke_question cimport (
+    UNIT_ROUNDOFF, Answer, Evidence, Question, clamp, each, exponential, least_limit, pick, rounding_allowance,
+)
+from common.lane_math cimport logarithm
+from common.simd cimport LANES64, abs_f64, at_least_f64, f64v, max_f64, min_f64, splat_f64, sqrt_f64, where_less
+from common.summary cimport N_POWERS, SHIFT_ROUNDINGS
 
 
 cdef extern from * nogil:
+    # The next two are shares of u = ln(1 / level). A width changes by about half as much.
+    const double TIGHT_SLACK "0.006"        # what the closed form may lose and still be final
+    const double SEARCH_TOLERANCE "0.001"
+    const double TILT_TOLERANCE "5e-5"      # what a p-value may lose to its tilt, in its logarithm
+    const double GREATEST_TILT "0.999"      # also the best for nearly constant columns
+    const double ZERO_PVALUE "746"          # exp(-u) is 0 from here on, so no more work could lower it
     const double SUM_ERROR "1e-13"      # what the rounding guard allows for, relative to the magnitudes of the terms
-    const double UNIT_ROUNDOFF "1.2e-16"    # 2^-53, and room for the products of errors
     const double LEAST_MEAN_FOR_SUMS "1e-30"    # below it, powers that underflowed could matter
 
 cdef enum:
-    LOGS_AT_ONCE = 4096     # summed apart, so that rounding errors grow slowly
+    MOST_EVALUATIONS = 30
 
 
-# The rows' part of the sums. They are void if `A` is not finite.
+# A summary in each lane, on the scale of x.
+cdef struct PowerSums:
+    Evidence evidence
+    int order               # how many of the sums are known: 8, or 4
+    f64v pivot, radius, roundings
+    f64v sums[N_POWERS]
+
+# The rows' part of the sums.
 cdef struct Terms:
-    double A, B, C, G
-    double B_high           # B without its rounding down; it only steers
-    double A_loss           # how far A may have been lowered
-
-ctypedef Terms (*TermsAt)(const void* data, View view, double mu, double lam) noexcept nogil
-
-# One side of a column as the searches see it: a summary, a sample, or rows that are read again for each evaluation.
-cdef struct Evidence:
-    TermsAt terms_at
-    const void* data
-    View view
-    double n, mean, top     # of x; `top` is the largest
-    double scatter          # the sum of (x / mean - 1)^2
+    f64v A, B, C, G
+    f64v B_high             # B without its rounding down; it only steers
+    f64v A_loss             # how far A may have been lowered
+    unsigned valid          # the lanes where the rounding guard holds
 
 cdef struct Evaluation:
-    double log_bound        # ln U; infinite if void
+    f64v log_bound          # ln U; infinite if void
     # Estimates of how far ln U is above ln K, for three reasons. They affect tightness only.
-    double sums_loss, shape_loss, tilt_loss
-    double better_tilt      # over this one
+    f64v sums_loss, shape_loss, tilt_loss
+    f64v next_tilt
 
 
-cdef inline double rounding_allowance(double n) noexcept nogil:
-    """Added to every ln U. It covers relative errors of 1e-15 in x or mu, as ln K changes by at most n times those."""
-    return 1e-8 + 1e-15 * n
-
-
-cdef inline Terms terms_of_summary(const void* data, View view, double mu, double lam) noexcept nogil:
+cdef inline Terms terms_at(const PowerSums* column, f64v mu, f64v lam) noexcept nogil:
     """Taylor's polynomials in v, each with its remainder at its worst."""
-    cdef const Summary* summary = <const Summary*>data
-    cdef double[N_POWERS + 1] V
-    cdef double n = summary.n, s = lam / mu, offset = seen(view, summary.pivot) - mu
-    cdef double t = s * (radius(summary) + fabs(offset)), power = 1
+    cdef f64v[N_POWERS + 1] V
+    cdef f64v s = lam / mu, offset = column.pivot - mu, t = s * (column.radius + abs_f64(offset))
+    cdef f64v power = s, zero = splat_f64(0), squares
     cdef Terms terms
-    cdef int k
-    if not (t < 4 and mu > LEAST_MEAN_FOR_SUMS):
-        return Terms(-INFINITY, 0, 0, 0, 0, 0)
+    cdef int first, k
+    V[0] = column.evidence.n
     for k in range(N_POWERS):
-        power *= s if view.scale > 0 else -s
-        V[k + 1] = summary.sums[k] * power
-    shift_sums(&V[1], n, s * offset)
-    cdef double first = s * (seen(view, summary.least) - mu), last = s * (seen(view, summary.greatest) - mu)
-    cdef double y = 1 / (1 + min(0.0, first, last)), z = 1 / (1 + max(0.0, first, last))
+        V[k + 1] = column.sums[k] * power
+        power *= s
+    for first in range(N_POWERS):       # as in `shift_sums`
+        for k in range(N_POWERS, first, -1):
+            V[k] += (s * offset) * V[k - 1]
 
     # The rounding guard. V[k] errs by at most `guard` t^k; the scaling above rounds no more often than a shift.
-    cdef double guard = n * max(SUM_ERROR, (summary.roundings + 2 * SHIFT_ROUNDINGS) * UNIT_ROUNDOFF)
-    cdef double t8 = eighth_power(t), of_squares = 100 * guard * (t * t + t8)
-    V[8] += guard * t8
-    cdef double squares = V[2] - 2 * V[3] + 3 * V[4] - 4 * V[5] + 5 * V[6] - 6 * V[7]
-    terms.A = (V[1] - V[2] / 2 + V[3] / 3 - V[4] / 4 + V[5] / 5 - V[6] / 6 + V[7] / 7 - V[8] * y / 8
-               - 10 * guard * (t + t8))
-    terms.B = max(0.0, squares + V[8] * z * (6 + z) - of_squares)
-    terms.C = V[4] - 4 * V[5] + 10 * V[6] - 20 * V[7] + V[8] * y * (20 + y * (10 + y * (4 + y))) + of_squares
-    terms.G = V[1] - V[2] + V[3] - V[4] + V[5] - V[6] + V[7] - V[8] * y
-    terms.B_high = max(terms.B, squares + V[8] * y * (6 + y))
-    terms.A_loss = V[8] * (y - z) / 8
+    cdef f64v guard = V[0] * max_f64((column.roundings + 2 * SHIFT_ROUNDINGS) * UNIT_ROUNDOFF, splat_f64(SUM_ERROR))
+    cdef f64v t4 = (t * t) * (t * t), of_logs = 10 * guard * (t + t4 * t4), of_squares = 100 * guard * (t * t + t4 * t4)
+    cdef f64v last = V[8] + guard * (t4 * t4) if column.order == 8 else V[4] + guard * t4
+    cdef f64v least = min_f64(s * (column.evidence.least - mu), zero)
+    cdef f64v greatest = max_f64(s * (column.evidence.top - mu), zero)
+    cdef f64v reach
+    if column.order == 4:       # such summaries do not keep the extremes
+        reach = sqrt_f64(sqrt_f64(last))
+        least, greatest = max_f64(least, -reach), min_f64(greatest, reach)
+    cdef f64v y = 1 / (1 + least), z = 1 / (1 + greatest)
+
+    terms.A, squares, terms.G = V[1] - V[2] / 2 + V[3] / 3, V[2] - 2 * V[3], V[1] - V[2] + V[3]
+    if column.order == 8:
+        terms.A += -V[4] / 4 + V[5] / 5 - V[6] / 6 + V[7] / 7
+        squares += 3 * V[4] - 4 * V[5] + 5 * V[6] - 6 * V[7]
+        terms.G += -V[4] + V[5] - V[6] + V[7]
+        terms.C = V[4] - 4 * V[5] + 10 * V[6] - 20 * V[7] + last * y * (20 + y * (10 + y * (4 + y))) + of_squares
+    else:
+        terms.C = last * (y * y) * (y * y) + of_squares
+    cdef double order = column.order
+    terms.A -= last * y * (1 / order) + of_logs
+    terms.B = max_f64(zero, squares + last * z * (order - 2 + z) - of_squares)
+    terms.G -= last * y
+    terms.B_high = max_f64(terms.B, squares + last * y * (order - 2 + y))
+    terms.A_loss = last * (y - z) * (1 / order) + of_logs
+    terms.valid = at_least_f64(splat_f64(4), t) & at_least_f64(mu, splat_f64(LEAST_MEAN_FOR_SUMS))
     return terms
 
 
-cdef inline void add_to_terms(Terms* terms, double A, double G, double B, double C, double size,
-                              double n) noexcept nogil:
-    """`size` sums |ln(1 + v)| + |b|, which bounds the effect of rounding. The whole column has n rows."""
-    terms.A += A - size * (LOGS_AT_ONCE + n / LOGS_AT_ONCE) * UNIT_ROUNDOFF
-    terms.G += G
-    terms.B += B
-    terms.C += C
-    terms.B_high = terms.B
-
-
-cdef inline void add_repeated_terms(Terms* terms, double x, double count, double mu, double lam,
-                                    double n) noexcept nogil:
-    if count == 0:
-        return
-    cdef double v = lam / mu * (x - mu), b = v / (1 + v), logarithm = log1p(v)
-    add_to_terms(terms, count * logarithm, count * b, count * b * b, count * (b * b) * (b * b),
-                 count * (fabs(logarithm) + fabs(b)), n)
-
-
-cdef inline void add_listed_terms(Terms* terms, const double* values, Py_ssize_t count, View view, double mu,
-                                  double lam, double n) noexcept nogil:
-    """NaN is skipped. Every build keeps eight partial sums, so that all round alike."""
-    cdef f64v[5][8] sums
-    cdef double[8] last
-    cdef const double* eight
-    cdef f64v v, b, logarithm
-    cdef Py_ssize_t block, start, i
-    cdef int part
-    for block in range(ceil_div(count, LOGS_AT_ONCE)):
-        memset(sums, 0, sizeof(sums))
-        start = block * LOGS_AT_ONCE
-        for i in range(ceil_div(min(<Py_ssize_t>LOGS_AT_ONCE, count - start), 8)):
-            eight = values + start + 8 * i
-            if start + 8 * i + 8 > count:
-                memset(last, 0xFF, sizeof(last))    # NaN
-                eight = <const double*>memcpy(last, eight, (count - start - 8 * i) * sizeof(double))
-            for part in range(8 // LANES64):
-                v = ((<const f64v*>eight)[part] - splat_f64(view.end)) * splat_f64(view.scale)
-                v = where_equal(v, v, splat_f64(lam / mu) * (v - splat_f64(mu)), splat_f64(0))
-                b, logarithm = v / (splat_f64(1) + v), log_one_plus(v)
-                sums[0][part] += logarithm
-                sums[1][part] += b
-                sums[2][part] += b * b
-                sums[3][part] += (b * b) * (b * b)
-                sums[4][part] += abs_f64(logarithm) + abs_f64(b)
-        add_to_terms(terms, sum_eight(sums[0]), sum_eight(sums[1]), sum_eight(sums[2]), sum_eight(sums[3]),
-                     sum_eight(sums[4]), n)
-
-
-cdef inline Terms terms_of_sample(const void* data, View view, double mu, double lam) noexcept nogil:
-    cdef const Sample* sample = <const Sample*>data
-    cdef Terms terms = Terms(0, 0, 0, 0, 0, 0)
-    cdef int k
-    for k in range(3):
-        add_repeated_terms(&terms, seen(view, sample.repeated[k]), sample.counts[k], mu, lam, sample.n)
-    add_listed_terms(&terms, sample.singles, sample.n_singles, view, mu, lam, sample.n)
-    return terms
-
-
-cdef inline Evidence evidence_of_summary(const Summary* summary, View view) noexcept nogil:
-    cdef double n = summary.n, shift = summary.sums[0] / n
-    cdef double top = max(seen(view, summary.least), seen(view, summary.greatest))
-    # A mean far below the pivot is lost to rounding, but it cannot be less than the top's share.
-    cdef double mean = max(seen(view, summary.pivot) + (shift if view.scale > 0 else -shift), top / n)
-    cdef double scatter = max(0.0, summary.sums[1] - n * shift * shift) / mean / mean
-    return Evidence(terms_of_summary, summary, view, n, mean, top, min(scatter, n * n))
-
-
-cdef inline Evidence evidence_of_sample(const Sample* sample, View view) noexcept nogil:
-    cdef double top = seen(view, sample.repeated[top_of(sample, view)]), total = 0, squares = 0, share
-    cdef double unit = 1 / max(top, 1e-300)     # so that the squares of tiny values do not underflow
-    cdef Py_ssize_t i
-    for i in range(3):
-        share = seen(view, sample.repeated[i]) * unit
-        total += sample.counts[i] * share
-        squares += sample.counts[i] * share * share
-    for i in range(sample.n_singles):
-        share = seen(view, sample.singles[i]) * unit
-        total += share
-        squares += share * share
-    return Evidence(terms_of_sample, sample, view, sample.n, total / sample.n / unit, top,
-                    max(0.0, sample.n * (sample.n * squares / (total * total) - 1)))
-
-
-cdef inline Evaluation closed_form(const Evidence* evidence, double mu, double lam) noexcept nogil:
-    cdef Terms rows = evidence.terms_at(evidence.data, evidence.view, mu, lam)
+cdef inline Evaluation closed_form(const PowerSums* column, f64v mu, f64v lam, bint tilt_moves) noexcept nogil:
+    cdef Terms rows = terms_at(column, mu, lam)
     # Two more b join those of the rows: 1, and -odds.
-    cdef double odds = lam / (1 - lam), square = odds * odds
-    cdef double G = rows.G + 1 - odds, B = rows.B + 1 + square, C = rows.C + 1 + square * square
-    cdef double B_high = rows.B_high + 1 + square
+    cdef f64v odds = lam / (1 - lam), square = odds * odds
+    cdef f64v G = rows.G + 1 - odds, B = rows.B + 1 + square, C = rows.C + 1 + square * square
+    cdef f64v B_high = rows.B_high + 1 + square
+    cdef f64v spread = max_f64(2 * M_PI * (1 - lam) * (1 - lam) * (B - 1.5 * C / B), splat_f64(1))
+    cdef unsigned valid = rows.valid & at_least_f64(splat_f64(1e300), abs_f64(rows.A + B + C))
     cdef Evaluation found
-    if not isfinite(rows.A + B + C):
-        return Evaluation(INFINITY, INFINITY, INFINITY, INFINITY, 1)
-    found.log_bound = (rounding_allowance(evidence.n) - rows.A
-                       - 0.5 * log(max(1.0, 2 * M_PI * (1 - lam) * (1 - lam) * (B - 1.5 * C / B))))
-    found.sums_loss = rows.A_loss + 0.5 * log(B_high / B)
-    found.shape_loss = (C - 1) / (B * B)
-    found.tilt_loss = G * G / (2 * B_high)
-    found.better_tilt = 1 + G / B_high
+    found.log_bound = pick(valid, rounding_allowance(column.evidence.n) - rows.A - 0.5 * logarithm(spread),
+                           splat_f64(INFINITY))
+    found.sums_loss = rows.A_loss + 0.5 * logarithm(B_high / B)
+    if tilt_moves:
+        found.shape_loss, found.tilt_loss = (C - 1) / (B * B), G * G / (2 * B_high)
+    else:       # with a tilt of 1, exp(-A) is K but for the chance that the rows' sum of b E is negative
+        found.shape_loss, found.tilt_loss = exponential(-rows.G / sqrt_f64(rows.B_high)), (1 - lam) * abs_f64(rows.G)
+    found.next_tilt = clamp(lam * (1 + G / B_high), lam / 2, min_f64((1 + lam) / 2, splat_f64(GREATEST_TILT)))
+    found.next_tilt = pick(valid, found.next_tilt, 0.7 * lam) if tilt_moves else lam
     return found
+
+
+cdef inline void keep_better(Answer* answers, unsigned lanes, f64v value, const Evaluation* found, f64v spare,
+                             f64v u) noexcept nogil:
+    cdef f64v sums_loss = found.sums_loss + found.tilt_loss     # poor sums also keep the tilt from its best
+    cdef f64v slack = sums_loss + found.shape_loss + spare
+    cdef unsigned tight = at_least_f64(TIGHT_SLACK * u, slack)
+    cdef int k
+    for k in range(LANES64):
+        if lanes >> k & 1 and each(&value)[k] > answers[k].value:
+            answers[k] = Answer(each(&value)[k], each(&slack)[k], each(&sums_loss)[k],
+                                answers[k].tight or tight >> k & 1)
+
+
+cdef inline void search_closed_form(const PowerSums* column, double u, bint tilt_moves, unsigned searching,
+                                    Answer* answers) noexcept nogil:
+    cdef const Evidence* evidence = &column.evidence
+    cdef f64v least = least_limit(evidence, u), lam = splat_f64(GREATEST_TILT), one = splat_f64(1), spare, step
+    # A normal approximation, in the logarithm of the mean.
+    cdef f64v mu = max_f64(evidence.mean * exponential(-sqrt_f64(2 * u * (evidence.scatter + 1)) / evidence.n), least)
+    cdef Evaluation found
+    cdef unsigned proved, valid
+    cdef int _evaluation
+    if tilt_moves:
+        lam = min_f64(mu / evidence.mean * sqrt_f64(splat_f64(2 * u) / (evidence.scatter + 1)), splat_f64(0.5))
+    for _evaluation in range(MOST_EVALUATIONS):
+        found = closed_form(column, mu, lam, tilt_moves)
+        spare = -u - found.log_bound
+        proved, valid = at_least_f64(spare, splat_f64(0)), at_least_f64(spare, splat_f64(-1e300))
+        keep_better(answers, searching & proved, mu, &found, spare, splat_f64(u))
+        searching &= ~(proved & at_least_f64(splat_f64(SEARCH_TOLERANCE * u),
+                                             spare + found.tilt_loss if tilt_moves else spare))
+        if not tilt_moves:
+            searching &= valid
+        if not searching:
+            return
+        step = (spare - SEARCH_TOLERANCE / 2 * u) / (evidence.n * lam)
+        mu, lam = pick(valid, max_f64(mu * exponential(clamp(step, -one, one)), least), mu), found.next_tilt
+
+
+cdef inline void test_closed_form(const PowerSums* column, f64v mu, bint tilt_moves, unsigned searching,
+                                  Answer* answers) noexcept nogil:
+    cdef f64v n = column.evidence.n, ratio = mu / column.evidence.mean, lam = splat_f64(GREATEST_TILT), u
+    cdef f64v squares = column.evidence.scatter + n * (1 - ratio) * (1 - ratio) + ratio * ratio
+    cdef Evaluation found
+    cdef unsigned settled
+    cdef int _evaluation
+    if tilt_moves:
+        lam = min_f64(ratio * (n * (1 - ratio) + sqrt_f64(squares)) / squares, splat_f64(0.5))
+    for _evaluation in range(MOST_EVALUATIONS):
+        found = closed_form(column, mu, lam, tilt_moves)
+        u = -found.log_bound
+        keep_better(answers, searching, u, &found, splat_f64(0),
+                    where_less(u, splat_f64(ZERO_PVALUE), u, splat_f64(INFINITY)))
+        settled = at_least_f64(splat_f64(TILT_TOLERANCE), found.tilt_loss) & at_least_f64(u, splat_f64(-1e300))
+        settled |= at_least_f64(u, splat_f64(ZERO_PVALUE)) | at_least_f64(splat_f64(0), abs_f64(found.next_tilt - lam))
+        searching &= ~settled
+        if not searching:
+            return
+        lam = found.next_tilt
+
+
+cdef inline void ask_closed_form(const PowerSums* column, const Question* question, unsigned lanes,
+                                 Answer* answers) noexcept nogil:
+    """Improve the answers of these lanes: at the best tilt, and for nearly constant columns at the greatest."""
+    cdef const Evidence* evidence = &column.evidence
+    cdef f64v mu = splat_f64(question.mu), u = splat_f64(question.u)
+    cdef bint tilt_moves
+    cdef int k
+    if question.is_test:
+        u = evidence.n * (1 - mu / evidence.mean)
+    for tilt_moves in (True, False):
+        if lanes and question.is_test:
+            test_closed_form(column, mu, tilt_moves, lanes, answers)
+        elif lanes:
+            search_closed_form(column, question.u, tilt_moves, lanes, answers)
+        lanes &= at_least_f64(2 * u, evidence.scatter)
+        for k in range(LANES64):
+            lanes &= ~(answers[k].tight << k)

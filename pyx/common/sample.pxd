@@ -1,7 +1,12 @@
 # A column held in full, for the steps of Gaffke's bound that its summary cannot serve.
-from libc.math cimport INFINITY
+from libc.math cimport NAN
 
+from common.simd cimport LANES64, abs_f64, at_least_f64, f64v, max_f64, min_f64, splat_f64
 from common.summary cimport Range, Summary, counted_value
+
+
+cdef enum:
+    MOST_SINGLES = 1 << 21      # that a worker holds
 
 
 # The values that most often repeat are kept as counts. The others, the *singles*, are listed.
@@ -9,8 +14,12 @@ cdef struct Sample:
     double n
     double repeated[3]      # the least value, one between (zero, if it is), and the greatest
     double counts[3]
-    double* singles
+    double* singles         # NaN follows them, up to a multiple of eight
     Py_ssize_t n_singles
+    # NULL, unless there are too many singles to hold. Then each pass calls it for the bands 0, 1, 2 and so on. It lists
+    # that band's `count` singles, and says whether more bands follow.
+    bint (*list_band)(void* source, Py_ssize_t band, Py_ssize_t* count) noexcept nogil
+    void* source
 
 # Gaffke's bound is a lower limit for non-negative x. A view makes x = (value - end) * scale, from either end.
 cdef struct View:
@@ -27,18 +36,18 @@ cdef inline double seen(View view, double value) noexcept nogil:
 
 
 cdef inline Sample empty_sample(double least, double greatest, double* singles) noexcept nogil:
-    """For values whose extremes are known. `singles` must have room for all that will be listed, and one more."""
+    """For values from `least` to `greatest`. `singles` must have room for all that will be listed, and eight more."""
     cdef Sample sample
     cdef int k
-    sample.n, sample.singles, sample.n_singles = 0, singles, 0
+    sample.n, sample.singles, sample.n_singles, sample.list_band, sample.source = 0, singles, 0, NULL, NULL
     sample.repeated[0], sample.repeated[1], sample.repeated[2] = least, min(max(0.0, least), greatest), greatest
     for k in range(3):
         sample.counts[k] = 0
     return sample
 
 
-cdef inline void extend_sample(Sample* sample, const double* values, Py_ssize_t count) noexcept nogil:
-    """Add values, skipping NaN. They may lie where the next singles will go."""
+cdef inline void sort_out(Sample* sample, const double* values, Py_ssize_t count) noexcept nogil:
+    """Count or list each value, skipping NaN."""
     cdef double value, least = sample.repeated[0], greatest = sample.repeated[2]
     cdef Py_ssize_t i, listed = sample.n_singles, n_least = 0, n_greatest = 0, n_zeros = 0
     cdef bint between
@@ -57,6 +66,27 @@ cdef inline void extend_sample(Sample* sample, const double* values, Py_ssize_t 
     sample.n_singles = listed
 
 
+cdef inline void extend_sample(Sample* sample, const double* values, Py_ssize_t count) noexcept nogil:
+    """Add values, skipping NaN. In most columns nearly all are singles, and those are copied a vector at a time."""
+    cdef f64v value, gap, zero = splat_f64(0)
+    cdef Py_ssize_t done = 0, run
+    while done < count:
+        run = 0
+        while done + run + LANES64 <= count:
+            value = (<const f64v*>(values + done + run))[0]
+            gap = min_f64(min_f64(value - sample.repeated[0], sample.repeated[2] - value), abs_f64(value))
+            if at_least_f64(zero, max_f64(gap, zero)):
+                break
+            (<f64v*>(sample.singles + sample.n_singles + run))[0] = value
+            run += LANES64
+        sample.n, sample.n_singles, done = sample.n + run, sample.n_singles + run, done + run
+        run = min(count - done, 16 if run > 0 else 128)
+        sort_out(sample, values + done, run)
+        done += run
+    for run in range(8):
+        sample.singles[sample.n_singles + run] = NAN
+
+
 cdef inline void extend_by_zeros(Sample* sample, double count) noexcept nogil:
     if sample.repeated[2] == 0:
         sample.counts[2] += count
@@ -65,19 +95,6 @@ cdef inline void extend_by_zeros(Sample* sample, double count) noexcept nogil:
     else:
         sample.counts[1] += count
     sample.n += count
-
-
-cdef inline Sample sample_of(double* values, Py_ssize_t count, double n_zeros) noexcept nogil:
-    """Of `values`, which it overwrites with its singles, and of `n_zeros` more zeros. NaN is skipped."""
-    cdef double least = 0 if n_zeros > 0 else INFINITY, greatest = 0 if n_zeros > 0 else -INFINITY
-    cdef Py_ssize_t i
-    for i in range(count):
-        least = values[i] if values[i] < least else least
-        greatest = values[i] if values[i] > greatest else greatest
-    cdef Sample sample = empty_sample(least, greatest, values)
-    extend_sample(&sample, values, count)
-    extend_by_zeros(&sample, n_zeros)
-    return sample
 
 
 cdef inline Sample sample_of_counts(const Summary* summary, const Range* ends) noexcept nogil:

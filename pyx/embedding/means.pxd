@@ -4,7 +4,8 @@ from libc.stdint cimport int64_t
 cimport suprema.capi as capi
 from common.arena cimport Arena, new_arena, release, take
 from common.binomial cimport binomial_lower
-from common.gaffke cimport FEW_ROWS, Answer, Question, limit_question, result_of
+from common.gaffke cimport FEW_ROWS
+from common.gaffke_question cimport Question, final_answer, limit_question, result_of
 from common.sample cimport seen
 from common.summary cimport Range, Summary, mean_of, range_of
 from common.table cimport Table
@@ -18,7 +19,7 @@ cdef inline double binomial_limit(bint upper, double wins, double n, double u) n
     cdef Range ends = range_of(0, 1)
     cdef Question question = limit_question(&ends, upper, u)
     cdef double largest = seen(question.view, ends.low if upper else ends.high)
-    return result_of(&question, Answer(largest * binomial_lower(wins, n, u), 0, True))
+    return result_of(&question, final_answer(largest * binomial_lower(wins, n, u)))
 
 
 cdef inline int clopper_pearson(int64_t successes, int64_t n, double alpha, int side, double* interval) noexcept nogil:
@@ -65,7 +66,7 @@ cdef inline int gaffke(const AllKernels* kernels, const void* values, int dtype,
     request.is_test, request.u, request.null = False, exponent_of(alpha, side, n_columns), 0
     request.results[0] = NULL if side == capi.UPPER else lower
     request.results[1] = NULL if side == capi.LOWER else upper
-    # As in Python, a short column goes straight to the recursion.
+    # As in Python, a short column goes straight to the trapezoid rule.
     status = kernels.gaffke.answer(&columns, summaries if n_rows > FEW_ROWS else NULL, n_columns, &request, NULL)
     if status != capi.OK:
         return release(&arena, status)

@@ -76,6 +76,8 @@ def answer(Source table, const double[::1] baseline, const double[:, ::1] summar
     request.results[1] = NULL if upper is None else &upper[0]
     if summaries is not None:
         first = <const Summary*>&summaries[0, 0]
+    elif table.table.n_rows > FEW_ROWS:
+        raise ValueError(f"a table of over {MOST_ROWS_UNSUMMARISED} rows needs its summaries")
     with nogil:
         status = kernels.answer(&values, first, n_columns, &request, &crew.team)
     crew.check(status)

@@ -14,8 +14,8 @@ from common.table cimport Table, by_rows
 from common.team cimport Team, run, stopped, team_size
 from common.tiles cimport read_column, view_rows
 from gaffke.api cimport Values
-from gaffke.reader cimport Reader, baseline_places, read_band, reader_of
-from gaffke.sparse_differences cimport Tree, plant_tree, summarise_differences
+from gaffke.reader cimport Places, Reader, baseline_places, read_band, reader_of
+from gaffke.sparse_differences cimport summarise_differences, summary_without_entries
 
 
 cdef enum:
@@ -31,7 +31,8 @@ cdef struct Workspace:
 
 cdef struct SummaryJob:
     const Values* values
-    Tree tree               # only for a sparse table with a baseline
+    Places places           # this and the next are only for a sparse table with a baseline
+    Summary without_entries
     bint gaps
     Team* team
     Py_ssize_t n_panels, part_rows
@@ -55,7 +56,7 @@ cdef inline double pivot_of_column(const Values* values, Py_ssize_t column) noex
 
 cdef inline int sum_down(const SummaryJob* job, Py_ssize_t column, Py_ssize_t row, Py_ssize_t stop, Summary* summary,
                          int worker) noexcept nogil:
-    cdef Reader reader = reader_of(job.values, job.tree.places, column)
+    cdef Reader reader = reader_of(job.values, job.places, column)
     cdef bint sparse = job.values.table.indptr != NULL
     cdef const double* band
     cdef Py_ssize_t count = BAND_ROWS
@@ -69,6 +70,16 @@ cdef inline int sum_down(const SummaryJob* job, Py_ssize_t column, Py_ssize_t ro
     if sparse:
         add_repeated(summary, &job.values.ends, 0, reader.n_unread)
     return OK
+
+
+cdef inline int sum_differences(const SummaryJob* job, Py_ssize_t column, Summary* summary, int worker) noexcept nogil:
+    """Of a sparse column. Reading it beside the baseline is as quick, if that is about as sparse."""
+    cdef const Table* table = job.values.table
+    if 2 * (table.indptr[column + 1] - table.indptr[column]) < job.places.count and summarise_differences(
+            job.values, &job.without_entries, column, summary, job.workspaces[worker].spare):
+        return OK
+    summary[0] = empty_summary(0)
+    return sum_down(job, column, 0, table.n_rows, summary, worker)
 
 
 cdef inline void sum_cells_across(const SummaryJob* job, Py_ssize_t column, Py_ssize_t width, Py_ssize_t row,
@@ -113,7 +124,8 @@ cdef inline int summarise_task(void* context, Py_ssize_t task, int worker) noexc
     cdef Summary* summaries = (job.out if part == 0 else job.later_parts + (part - 1) * m) + column
     if table.indptr != NULL and job.values.baseline != NULL:
         for j in range(width):
-            summarise_differences(&job.tree, column + j, summaries + j, job.workspaces[worker].spare)
+            if sum_differences(job, column + j, summaries + j, worker) != OK:
+                return STOPPED
             if stopped(job.team, worker, table.n_rows):
                 return STOPPED
         return OK
@@ -145,11 +157,13 @@ cdef inline int summarise(const Values* values, bint gaps, Summary* out, Team* t
     job.part_rows = round_up(ceil_div(n, n_parts), BAND_ROWS)
     n_parts = ceil_div(n, job.part_rows)
     cdef int n_workers = <int>min(<Py_ssize_t>team_size(team), n_parts * job.n_panels)
-    job.tree = plant_tree(values, baseline_places(values, &arena), &arena)
+    job.places = baseline_places(values, &arena)
     job.later_parts = <Summary*>take(&arena, (n_parts - 1) * m * sizeof(Summary))
     job.workspaces = <Workspace*>take(&arena, n_workers * sizeof(Workspace))
     if arena.failed:
         return release(&arena, NO_MEMORY)
+    if job.places.count > 0:
+        job.without_entries = summary_without_entries(values, job.workspaces[0].spare)
     cdef int status = run(team, summarise_task, &job, n_parts * job.n_panels, n_workers)
     if status != OK:
         return release(&arena, status)

@@ -18,6 +18,7 @@ cdef struct Request:
     # Without `refine_all`, the rows are read again only for a p-value that could then lie between these two.
     double surely_significant, never_significant
     bint refine_all
+    bint fourth_order       # try four power sums before eight; not with `gaps`
     double* limits[2]       # lower, upper
 
 

@@ -22,13 +22,13 @@ def sign_tests(Source table not None, double low, double high, double[::1] diffe
 
 
 def gaffke_tests(Source table not None, double low, double high, bint gaps, double u, double surely_significant,
-                 double never_significant, bint refine_all, double[::1] difference not None,
+                 double never_significant, bint refine_all, bint fourth_order, double[::1] difference not None,
                  double[::1] pvalues not None, double[::1] lower not None, double[::1] upper not None,
                  Crew crew not None):
     cdef Pairs pairs = Pairs(&table.table, low, high, &difference[0], &pvalues[0])
     cdef Request request
     cdef int status
-    request.gaps, request.u, request.refine_all = gaps, u, refine_all
+    request.gaps, request.u, request.refine_all, request.fourth_order = gaps, u, refine_all, fourth_order
     request.surely_significant, request.never_significant = surely_significant, never_significant
     request.limits[0], request.limits[1] = &lower[0], &upper[0]
     with nogil:

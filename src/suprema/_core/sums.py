@@ -24,7 +24,7 @@ from .types import Array, Bools, Floats, Foreign, Indices, Side, Support
 
 
 def worth_summarising(table: Table) -> bool:
-    """A short column goes straight to the recursion. A dask table gets its summaries along with its moments."""
+    """A short column goes straight to the trapezoid rule. A dask table gets its summaries along with its moments."""
     return table.in_memory and table.shape[0] > kernels.MOST_ROWS_UNSUMMARISED
 
 

@@ -17,6 +17,7 @@ def gaffke_tests(
     surely_significant: float,
     never_significant: float,
     refine_all: bool,
+    fourth_order: bool,
     difference: _Floats,
     pvalues: _Floats,
     lower: _Floats,

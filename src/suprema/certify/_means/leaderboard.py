@@ -254,6 +254,7 @@ def _refuse_unpaired(table: Table, tests: "PairTests", has_entries: Bools) -> No
 MOST_COLUMNS = 5000  # 12.5 million pairs, whose results take up to 440 MB
 # Up to so many differences in all, every answer that the power sums leave loose is worth reading the rows again for.
 MOST_REFINED_ENTRIES = 2**21
+FOURTH_ORDER_ROWS, FOURTH_ORDER_COLUMNS = 4096, 6  # from here on four power sums mostly suffice, and are quicker
 PAIRS_AT_ONCE = 2**16  # whose summaries take 9 MB
 
 
@@ -350,7 +351,10 @@ def _gaffke_tests(sample: Sample, share: Share, job: Job) -> GaffkeTests:
     outputs = difference, pvalues, lower, upper
     small, gaps = count_pairs(m) * n <= MOST_REFINED_ENTRIES, sample.nan_policy == "omit"
     undecided = share.level, 2 * share.level  # by Holm's rule, which can reject only half the claims
-    kernels.gaffke_tests(sample.table.source(), low, high, gaps, share.u, *undecided, small, *outputs, job.crew())
+    fourth_order = n >= FOURTH_ORDER_ROWS and m >= FOURTH_ORDER_COLUMNS and not (small or gaps)
+    kernels.gaffke_tests(
+        sample.table.source(), low, high, gaps, share.u, *undecided, small, fourth_order, *outputs, job.crew()
+    )
     return GaffkeTests(difference, _doubled(pvalues), difference > 0, share, lower, upper)
 
 
