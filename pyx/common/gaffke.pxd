@@ -7,7 +7,7 @@ from libc.math cimport INFINITY
 
 from common.binomial cimport binomial_lower, log_binomial_tail
 from common.gaffke_closed_form cimport PowerSums, ask_closed_form
-from common.gaffke_products cimport Rows, row_of
+from common.gaffke_products cimport Rows, row_of, rows_of_tile
 from common.gaffke_question cimport LEAST_MEAN, Answer, Evidence, Question, each, final_answer, no_answer
 from common.gaffke_trapezoid cimport Plan, values_from_rows
 from common.sample cimport Sample, View, sample_of_counts, seen, top_of
@@ -59,11 +59,22 @@ cdef inline Answer ask_if_binomial(const Sample* sample, const Question* questio
     return ask_binomial(sample.n, seen(question.view, sample.repeated[top]), sample.counts[top], zeros, question)
 
 
+cdef inline void ask_rows(const Rows* rows, const Evidence* evidence, const Plan* plan, unsigned lanes,
+                          Answer* answers) noexcept nogil:
+    if not lanes:
+        return
+    cdef f64v values = values_from_rows(rows, evidence, plan, lanes)
+    cdef int k
+    for k in range(LANES64):
+        if lanes >> k & 1:
+            answers[k] = final_answer(each(&values)[k])
+
+
 cdef inline void answer_from_tile(const double* tile, Py_ssize_t n_rows, Py_ssize_t pitch, int count, const Plan* plan,
                                   Answer* answers) noexcept nogil:
     """For up to LANES64 columns, of at most FEW_ROWS rows that are `pitch` apart."""
     cdef const Question* question = &plan.question
-    cdef Rows rows = Rows(question.view, NULL, tile, n_rows, pitch)
+    cdef Rows rows = rows_of_tile(question.view, tile, n_rows, pitch)
     cdef f64v zero = splat_f64(0), one = splat_f64(1), n = zero, total = zero, least = splat_f64(INFINITY), top = zero
     cdef f64v x, share, squares = zero, wins = zero, zeros = zero, plain = zero
     cdef f64v tie = splat_f64(question.mu if question.is_test else 0)
@@ -90,11 +101,7 @@ cdef inline void answer_from_tile(const double* tile, Py_ssize_t n_rows, Py_ssiz
         if not answers[k].tight and each(&plain)[k] == each(&n)[k]:
             answers[k] = ask_binomial(each(&n)[k], each(&top)[k], each(&wins)[k], each(&zeros)[k], question)
         lanes |= (not answers[k].tight) << k
-    if lanes:
-        x = values_from_rows(&rows, &evidence, plan, lanes)
-        for k in range(count):
-            if lanes >> k & 1:
-                answers[k] = final_answer(each(&x)[k])
+    ask_rows(&rows, &evidence, plan, lanes, answers)
 
 
 cdef inline void load_summaries(PowerSums* columns, const Summary* summaries, int count, const Range* ends,
@@ -128,15 +135,19 @@ cdef inline void load_summaries(PowerSums* columns, const Summary* summaries, in
 cdef inline Answer answer_from_sample(const Sample* sample, const Summary* summary, const Range* ends, const Plan* plan,
                                       Answer best) noexcept nogil:
     """The best that can be done, and at least `best`, which the summary gave."""
-    cdef Rows rows = Rows(plan.question.view, sample, NULL, 0, 0)
-    cdef Answer found = ask_if_binomial(sample, &plan.question)
+    cdef Rows rows = rows_of_tile(plan.question.view, NULL, 0, 0)
+    cdef Answer[8] found
     cdef PowerSums column
-    cdef f64v values
-    if not found.tight:
+    cdef int j
+    found[0] = ask_if_binomial(sample, &plan.question)
+    if not found[0].tight:
+        rows.sample, rows.n_repeated = sample, 3
+        for j in range(3):
+            rows.repeated[j] = splat_f64(seen(rows.view, sample.repeated[j]))
+            rows.counts[j] = splat_f64(sample.counts[j])
         load_summaries(&column, summary, 1, ends, rows.view)
-        values = values_from_rows(&rows, &column.evidence, plan, ALL_LANES)     # they share its rows, so all must search
-        found.value = each(&values)[0]
-    return final_answer(max(found.value, best.value))
+        ask_rows(&rows, &column.evidence, plan, ALL_LANES, found)       # the lanes share the rows, so all must search
+    return final_answer(max(found[0].value, best.value))
 
 
 cdef inline void answer_from_summaries(const Summary* summaries, int count, int order, const Range* ends,
@@ -147,22 +158,28 @@ cdef inline void answer_from_summaries(const Summary* summaries, int count, int 
     """
     cdef const Question* question = &plan.question
     cdef PowerSums columns
-    cdef Sample[8] samples
-    cdef unsigned lanes = 0
-    cdef int k
-    columns.order = order
+    cdef Rows rows = rows_of_tile(question.view, NULL, 0, 0)
+    cdef Sample sample
+    cdef unsigned counted = 0, others = 0
+    cdef int j, k
+    columns.order, rows.n_repeated = order, 3
     load_summaries(&columns, summaries, count, ends, question.view)
+    for j in range(3):
+        rows.repeated[j], rows.counts[j] = splat_f64(seen(question.view, counted_value(ends, j))), splat_f64(0)
     for k in range(LANES64):
         answers[k] = ask_plainly(&columns.evidence, k, question) if k < count else final_answer(0)
-        if not answers[k].tight and is_counted(summaries + k):
-            samples[k] = sample_of_counts(summaries + k, ends)
-            answers[k] = ask_if_binomial(&samples[k], question)
-            if summaries[k].n <= FEW_ROWS:
-                continue
-        lanes |= (not answers[k].tight) << k
-    ask_closed_form(&columns, question, lanes, answers)
+        if answers[k].tight:
+            continue
+        if not is_counted(summaries + k):
+            others |= 1 << k
+            continue
+        sample = sample_of_counts(summaries + k, ends)
+        answers[k] = ask_if_binomial(&sample, question)
+        counted |= (not answers[k].tight) << k
+        for j in range(3):
+            each(&rows.counts[j])[k] = summaries[k].counts[j]
+    ask_rows(&rows, &columns.evidence, plan, counted, answers)
+    ask_closed_form(&columns, question, others, answers)
     for k in range(count):
-        if lanes >> k & 1 and summaries[k].n <= FEW_ROWS:
+        if others >> k & 1 and summaries[k].n <= FEW_ROWS:
             answers[k].tight = False
-        if not answers[k].tight and is_counted(summaries + k):
-            answers[k] = answer_from_sample(&samples[k], summaries + k, ends, plan, answers[k])

@@ -2,14 +2,15 @@
 #
 # Short columns lie side by side, one in each lane. A long one is dealt to eight lanes, whatever the build, and its
 # result then fills every lane. So it must be asked about the same point in every lane. NaN is a gap.
-from libc.math cimport M_LN2, log
-from libc.stdint cimport int64_t
+from libc.math cimport M_LN2
 
-from common.gaffke_question cimport each
+from common.gaffke_question cimport pick
 from common.integers cimport ceil_div
 from common.lane_math cimport logarithm, small_integer
-from common.sample cimport Sample, View, seen
-from common.simd cimport LANES64, f64v, max_f64, min_f64, splat_f64, splat_u64, sum_eight, u64v, where_equal
+from common.sample cimport Sample, View
+from common.simd cimport (
+    LANES64, at_least_f64, f64v, max_f64, min_f64, splat_f64, splat_u64, sum_eight, top_bits, u64v, where_equal,
+)
 
 
 cdef enum:
@@ -19,9 +20,12 @@ cdef enum:
 
 cdef struct Rows:
     View view
-    const Sample* sample    # one long column; or NULL, and then the columns lie in a tile
+    const Sample* sample    # the singles of one long column; or NULL, and then the columns lie in a tile
     const double* tile
     Py_ssize_t n_rows, pitch
+    int n_repeated          # besides those, each lane has so many x that come with their counts
+    f64v repeated[3]
+    f64v counts[3]
 
 # Of r = c / (x + c), over the rows.
 cdef struct Ratios:
@@ -45,13 +49,19 @@ cdef struct Partials:
 ctypedef void (*Pass)(Partials* partials, int v, const Rows* rows, const Point* point) noexcept nogil
 
 
+cdef inline Rows rows_of_tile(View view, const double* tile, Py_ssize_t n_rows, Py_ssize_t pitch) noexcept nogil:
+    cdef Rows rows
+    rows.view, rows.sample, rows.tile, rows.n_rows, rows.pitch, rows.n_repeated = view, NULL, tile, n_rows, pitch, 0
+    return rows
+
+
 cdef inline void sweep(const Rows* rows, Pass add, const Point* point, Partials* partials) noexcept nogil:
-    """All the rows but a sample's repeated values."""
+    """All the rows but the repeated ones."""
     cdef const Sample* sample = rows.sample
     if sample == NULL:
         add(partials, 0, rows, point)
         return
-    cdef Rows some = Rows(rows.view, NULL, NULL, 0, 8)
+    cdef Rows some = rows_of_tile(rows.view, NULL, 0, 8)
     cdef Py_ssize_t chunk, band = 0, count = sample.n_singles
     cdef bint more = True
     cdef int v
@@ -98,33 +108,31 @@ cdef inline void add_ratios(Partials* partials, int v, const Rows* rows, const P
     (<f64v*>partials.of[5])[v] += small_integer(exponents + (<u64v>product >> 52)) - 1023.0 * (rows.n_rows + 1)
 
 
+cdef inline f64v total_of(const Rows* rows, const double* partials) noexcept nogil:
+    return (<const f64v*>partials)[0] if rows.sample == NULL else splat_f64(sum_eight(<const f64v*>partials))
+
+
 cdef inline Ratios ratios_at(const Rows* rows, const Point* point) noexcept nogil:
     """For c of at least 1e-303, so that every r is a normal float."""
     cdef int j, k, v, n_vectors = 1 if rows.sample == NULL else 8 // LANES64
     cdef Partials partials
     cdef Ratios ratios
-    cdef double r, term, c = each(&point.c)[0]
+    cdef f64v r, term
     for k in range(6):
         for v in range(n_vectors):
             (<f64v*>partials.of[k])[v] = splat_f64(k == 4)
     sweep(rows, add_ratios, point, &partials)
     for v in range(n_vectors):
         (<f64v*>partials.of[4])[v] = logarithm((<f64v*>partials.of[4])[v]) + M_LN2 * (<f64v*>partials.of[5])[v]
-    if rows.sample == NULL:
-        for k in range(4):
-            ratios.powers[k] = (<f64v*>partials.of[k])[0]
-        ratios.logarithms = (<f64v*>partials.of[4])[0]
-        return ratios
     for k in range(4):
-        ratios.powers[k] = splat_f64(sum_eight(<f64v*>partials.of[k]))
-    ratios.logarithms = splat_f64(sum_eight(<f64v*>partials.of[4]))
-    for j in range(3):
-        r, term = c / (seen(rows.view, rows.sample.repeated[j]) + c), rows.sample.counts[j]
-        if term > 0:
-            ratios.logarithms += term * log(r)
-            for k in range(4):
-                term *= r
-                ratios.powers[k] += term
+        ratios.powers[k] = total_of(rows, partials.of[k])
+    ratios.logarithms = total_of(rows, partials.of[4])
+    for j in range(rows.n_repeated):
+        r, term = point.c / (rows.repeated[j] + point.c), rows.counts[j]
+        ratios.logarithms += term * logarithm(r)
+        for k in range(4):
+            term *= r
+            ratios.powers[k] += term
     return ratios
 
 
@@ -163,24 +171,41 @@ cdef inline void multiply(Products* products, Products other) noexcept nogil:
         products.imaginary[k] = real * other.imaginary[k] + products.imaginary[k] * other.real[k]
 
 
-cdef inline void multiply_repeated(Products* products, f64v b, int64_t count, const Point* point) noexcept nogil:
+cdef inline void multiply_repeated(Products* products, f64v b, f64v count, const Point* point) noexcept nogil:
     """By squaring, which keeps sparse columns and near-copies cheap at any n."""
-    cdef Products power
-    cdef int k
+    cdef u64v bits = <u64v>(count + 4503599627370496.0)     # adding 2^52 leaves the count in the low bits
+    cdef Products power, more
+    cdef unsigned lanes
+    cdef int k, bit = 0
     for k in range(NODES_AT_ONCE):
         power.real[k], power.imaginary[k] = splat_f64(1), b * point.nodes[k]
-    while count > 0:
-        if count & 1:
-            multiply(products, power)
-        count >>= 1
-        multiply(&power, power)
+    while at_least_f64(count, splat_f64(1ULL << bit)):
+        if bit > 0:
+            multiply(&power, power)
+        lanes, more = top_bits(bits << (63 - bit)), products[0]
+        bit += 1
+        if lanes:
+            multiply(&more, power)
+            for k in range(NODES_AT_ONCE):
+                products.real[k] = pick(lanes, more.real[k], products.real[k])
+                products.imaginary[k] = pick(lanes, more.imaginary[k], products.imaginary[k])
+
+
+cdef inline Products products_of(const Partials* partials, int lane) noexcept nogil:
+    """Of one lane, in every lane."""
+    cdef Products products
+    cdef int k
+    for k in range(NODES_AT_ONCE):
+        products.real[k] = splat_f64(partials.of[k][lane])
+        products.imaginary[k] = splat_f64(partials.of[NODES_AT_ONCE + k][lane])
+    return products
 
 
 cdef inline Products products_at(const Rows* rows, const Point* point) noexcept nogil:
     cdef int j, k, v
     cdef Partials partials
-    cdef Products products, lane
-    cdef double x
+    cdef Products products
+    cdef f64v x
     for k in range(2 * NODES_AT_ONCE):
         for v in range(1 if rows.sample == NULL else 8 // LANES64):
             (<f64v*>partials.of[k])[v] = splat_f64(k < NODES_AT_ONCE)
@@ -189,16 +214,11 @@ cdef inline Products products_at(const Rows* rows, const Point* point) noexcept 
         for k in range(NODES_AT_ONCE):
             products.real[k] = (<f64v*>partials.of[k])[0]
             products.imaginary[k] = (<f64v*>partials.of[NODES_AT_ONCE + k])[0]
-        return products
-    for j in range(8):
-        for k in range(NODES_AT_ONCE):
-            lane.real[k] = splat_f64(partials.of[k][j])
-            lane.imaginary[k] = splat_f64(partials.of[NODES_AT_ONCE + k][j])
-        if j == 0:
-            products = lane
-        else:
-            multiply(&products, lane)
-    for j in range(3):
-        x = seen(rows.view, rows.sample.repeated[j])
-        multiply_repeated(&products, (x - point.mu) / (x + point.c), <int64_t>rows.sample.counts[j], point)
+    else:
+        products = products_of(&partials, 0)
+        for j in range(1, 8):
+            multiply(&products, products_of(&partials, j))
+    for j in range(rows.n_repeated):
+        x = rows.repeated[j]
+        multiply_repeated(&products, (x - point.mu) / (x + point.c), rows.counts[j], point)
     return products

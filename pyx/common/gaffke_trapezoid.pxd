@@ -13,7 +13,7 @@ from common.simd cimport abs_f64, at_least_f64, f64v, max_f64, min_f64, splat_f6
 
 
 cdef extern from * nogil:
-    # What ln U may lose, as shares of u = ln(1 / level), with u kept between 1 and 100. A p-value takes u as 1.
+    # What ln U may lose, as shares of a budget that grows with u = ln(1 / level). A p-value's budget is 1.
     const double ALIASING_SHARE "0.0005"
     const double TAIL_SHARE "0.001"
     const double SEARCH_SHARE "0.0015"
@@ -29,7 +29,7 @@ cdef enum:
 # A question, and how closely to answer it.
 cdef struct Plan:
     Question question
-    double tail, search     # what ln U may lose to each
+    double tail, tolerance  # what ln U may lose to the nodes left out, and to those and the search together
     double deviations, scales       # the period 2 pi / h spans so many of each; see `step_for`
 
 # The mean for which c is the saddle point, and what the rows' ratios say of K near it.
@@ -43,9 +43,10 @@ cdef struct Saddle:
 
 
 cdef inline Plan plan_for(const Question* question) noexcept nogil:
-    cdef double u = 1 if question.is_test else min(max(question.u, 1.0), 100.0)
-    cdef double depth = -log(ALIASING_SHARE * u), deviations = sqrt(2 * depth + 1.4)
-    cdef Plan plan = Plan(question[0], TAIL_SHARE * u, SEARCH_SHARE * u, deviations, max(0.7, depth + 0.3 - deviations))
+    cdef double budget = 1 if question.is_test else min(max(1.5 * (question.u - 1), 1.0), 100.0)
+    cdef double depth = -log(ALIASING_SHARE * budget), deviations = sqrt(2 * depth + 1.4)
+    cdef Plan plan = Plan(question[0], TAIL_SHARE * budget, (TAIL_SHARE + SEARCH_SHARE) * budget, deviations,
+                          max(0.7, depth + 0.3 - deviations))
     plan.question.u = max(question.u, 0.1)      # K has no saddle where it is 1; such a limit is above the mean anyway
     return plan
 
@@ -60,8 +61,8 @@ cdef inline f64v log_chernoff(f64v logarithms, f64v n_terms, f64v mu, f64v c) no
 
 
 cdef inline f64v log_trapezoid(const Rows* rows, f64v n, const Saddle* saddle, f64v mu, f64v h, double tolerance,
-                               unsigned summing) noexcept nogil:
-    """ln U, or infinity. Each lane takes nodes until the rest of them could add no more than `tolerance` to it."""
+                               unsigned summing, f64v* loss) noexcept nogil:
+    """ln U, or infinity. Each lane takes nodes until the `loss`, which the rest add to it, is within `tolerance`."""
     cdef f64v error = (16 * (n + 2) + MOST_NODES) * UNIT_ROUNDOFF, total = splat_f64(0.5), best = splat_f64(INFINITY)
     cdef f64v[NODES_AT_ONCE] squares    # of |phi|
     cdef f64v q, p, tail
@@ -87,6 +88,7 @@ cdef inline f64v log_trapezoid(const Rows* rows, f64v n, const Saddle* saddle, f
         summing &= at_least_f64(squares[NODES_AT_ONCE - 1], splat_f64(1e-300))      # or else a product overflowed
         valid = summing & at_least_f64(p, splat_f64(1.01))
         best = pick(valid, total + tail + m * error, best)
+        loss[0] = pick(valid, tail / total, loss[0])
         summing &= ~(valid & at_least_f64(tolerance * total, tail))
     best *= h * M_1_PI
     valid = at_least_f64(best, splat_f64(1e-300)) & at_least_f64(splat_f64(1e300), best)
@@ -110,9 +112,10 @@ cdef inline Saddle saddle_at(const Rows* rows, f64v n, f64v c) noexcept nogil:
 
 
 cdef inline f64v first_c(const Evidence* evidence, f64v mu) noexcept nogil:
-    """The saddle point for mu, if the x had their mean and variance but took only 0 and one other value."""
-    cdef f64v lead = evidence.n * (1 - mu / evidence.mean), squares = evidence.scatter + 1
-    return 2 * mu * squares / (lead + sqrt_f64(lead * lead + 4 * squares))
+    """A guess at the saddle point for mu. It is right for a long column, and for a constant one."""
+    cdef f64v lead = evidence.n * (1 - mu / evidence.mean)
+    cdef f64v unit = 2 / (lead + sqrt_f64(lead * lead + 4 * (evidence.scatter + 1))), ratio = evidence.scatter * unit
+    return mu * (ratio * ratio / (ratio + 2) + unit)
 
 
 cdef inline Saddle find_saddle(const Rows* rows, const Evidence* evidence, const Question* question,
@@ -158,22 +161,25 @@ cdef inline f64v by_trapezoid(const Rows* rows, const Evidence* evidence, const 
                               unsigned searching) noexcept nogil:
     """The value of each lane's answer."""
     cdef Saddle saddle = find_saddle(rows, evidence, &plan.question, searching)
-    cdef f64v h = step_for(&saddle, plan), zero = splat_f64(0), best = zero, mu = saddle.mu
+    cdef f64v h = step_for(&saddle, plan), zero = splat_f64(0), best = zero, loss = zero, mu = saddle.mu
     if plan.question.is_test:
         mu = splat_f64(plan.question.mu)
-        return max_f64(-log_trapezoid(rows, evidence.n, &saddle, mu, h, plan.tail, searching), zero)
+        return max_f64(-log_trapezoid(rows, evidence.n, &saddle, mu, h, plan.tail, searching, &loss), zero)
 
     # Newton's steps in mu, at this c. The first starts from the estimate, and allows for the curvature of ln K.
-    cdef f64v spare = -plan.question.u - saddle.log_estimate, shift = spare / saddle.slope
+    cdef f64v spare = -plan.question.u - saddle.log_estimate, shift = spare / saddle.slope, room
+    cdef f64v aim = splat_f64(0.6 * plan.tolerance)     # the estimate has no loss, so U is mostly above it
     cdef unsigned proved
     cdef int _attempt
     spare += shift * shift / 2 * (1 / saddle.B + 1 / (evidence.n + 2))
     for _attempt in range(MOST_ATTEMPTS):
-        mu = clamp(mu + (spare - plan.search / 2) / saddle.slope * saddle.unit, mu / 2, 2 * mu)
-        spare = -plan.question.u - log_trapezoid(rows, evidence.n, &saddle, mu, h, plan.tail, searching)
+        mu = clamp(mu + (spare - aim) / saddle.slope * saddle.unit, mu / 2, 2 * mu)
+        spare = -plan.question.u - log_trapezoid(rows, evidence.n, &saddle, mu, h, plan.tail, searching, &loss)
         proved = searching & at_least_f64(spare, zero)
         best = pick(proved, max_f64(mu, best), best)
-        searching &= ~(proved & at_least_f64(splat_f64(plan.search), spare))
+        room = plan.tolerance - min_f64(loss, splat_f64(plan.tail))
+        searching &= ~(proved & at_least_f64(room, spare))
+        aim = room / 2
         if not searching:
             break
     return best

@@ -205,14 +205,16 @@ cdef inline void count_tile(Lanes* lanes, int v, const double* rows, Py_ssize_t 
 
 
 cdef inline void add_powers(f64v* sums, f64v first) noexcept nogil:
-    cdef f64v second = first * first, third = second * first, fourth = second * second
+    """In an order that keeps few powers at a time, since the sums nearly fill the registers of AVX2."""
+    cdef f64v second = first * first, fourth = second * second, third
     sums[0] += first
-    sums[1] += second
-    sums[2] += third
-    sums[3] += fourth
     sums[4] += fourth * first
+    third = second * first
+    sums[1] += second
     sums[5] += fourth * second
+    sums[2] += third
     sums[6] += fourth * third
+    sums[3] += fourth
     sums[7] += fourth * fourth
 
 

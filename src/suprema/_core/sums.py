@@ -332,16 +332,17 @@ def sparse_moments(
     if (entries < low).any() or (entries > high).any() or (n_zeros.any() and not low <= 0 <= high):
         raise BadEntry
 
-    width = high - low
+    width, sums_of_stored = high - low, partial(_sums_of_stored, matrix, n_stored)
     if baseline is None:
-        out[:5] = _sums_of_equal(1, n_stored, low, high) if only_ones else _sums_of_stored(matrix, entries, low, high)
+        out[:5] = _sums_of_equal(1, n_stored, low, high) if only_ones else sums_of_stored(entries, low, high)
         out[:5] += _sums_of_equal(0, n_zeros, low, high)
     else:
         # A zero's terms depend on its row. So sum them over all rows, and take out the rows that have an entry.
         beside = baseline[matrix.indices] if matrix.format == "csc" else np.repeat(baseline, np.diff(matrix.indptr))
-        all_zeros = np.array([term.sum() for term in _terms(-baseline, -width, width)])
-        zeros = np.maximum(all_zeros[:, None] - _sums_of_stored(matrix, -beside, -width, width), 0)
-        out[:5] = _sums_of_stored(matrix, entries - beside, -width, width) + np.where(n_zeros > 0, zeros, 0)
+        terms = _terms(-baseline, -width, width)
+        all_zeros = np.array([np.count_nonzero(~np.isnan(baseline)), *(term.sum() for term in terms)])
+        zeros = np.maximum(all_zeros[:, None] - sums_of_stored(-beside, -width, width), 0)
+        out[:5] = sums_of_stored(entries - beside, -width, width) + np.where(n_zeros > 0, zeros, 0)
     if not gaps and (out[0] < n).any():
         raise BadEntry
 
@@ -355,12 +356,11 @@ def sparse_moments(
 
 
 def _terms(values: Floats, low: float, high: float) -> Iterator[Floats]:
-    """1, x, y, x^2 and y^2 for each value, or zeros if it is NaN. Each is valid only until the next is taken.
+    """x, y, x^2 and y^2 for each value, or zeros if it is NaN. Each is valid only until the next is taken.
 
     y is not taken as 1 - x, which would lose its digits near the top of the support.
     """
     missing = np.isnan(values)
-    yield (~missing).astype(np.float64)
     x, y = values - low, high - values
     for term in x, y:
         term /= high - low
@@ -371,16 +371,18 @@ def _terms(values: Floats, low: float, high: float) -> Iterator[Floats]:
 
 
 def _sums_of_equal(value: float, counts: Array, low: float, high: float) -> Floats:
-    """The column sums of the `_terms` of `value`, which each column has `counts` times."""
+    """The `counts` of `value` in each column, and the column sums of its `_terms`."""
     if not counts.any():  # `value` may then be so far outside the support that its terms overflow
         return np.zeros((5, len(counts)))
     x, y = (value - low) / (high - low), (high - value) / (high - low)
     return np.outer([1, x, y, x * x, y * y], counts)
 
 
-def _sums_of_stored(matrix: Foreign, values: Floats, low: float, high: float) -> Floats:
-    """A row of column sums for each of the `_terms` of `values`, which stand in for the stored entries."""
-    return np.array([_column_sums(matrix, term) for term in _terms(values, low, high)])
+def _sums_of_stored(matrix: Foreign, n_stored: Array, values: Floats, low: float, high: float) -> Floats:
+    """The same for `values`, which stand in for the stored entries. A NaN is not counted."""
+    missing = np.isnan(values)
+    counts = n_stored - _column_sums(matrix, missing.astype(np.float64)) if missing.any() else n_stored
+    return np.array([counts, *(_column_sums(matrix, term) for term in _terms(values, low, high))])
 
 
 def _column_sums(matrix: Foreign, entries: Floats) -> Floats:
