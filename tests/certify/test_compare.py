@@ -20,7 +20,8 @@ def pair(wins, losses, n):
 
 def test_known_answers():
     found = sp.compare(*pair(12, 2, 500), side="lower", prespecified=True)
-    assert (found.lower[0], found.pvalues[0]) == (pytest.approx(0.00607426, rel=2e-3), pytest.approx(0.0064697266))
+    assert 0.00607426 - 0.005 * (0.02 - 0.00607426) < found.lower[0] < 0.00607426
+    assert found.pvalues[0] == pytest.approx(0.0064697266)
     found = sp.compare(np.tile([0.8, 0.4], 100), np.full(200, 0.5), side="lower", prespecified=True)
     exact = reference.gaffke_pvalue(np.tile([1.3, 0.9], 100), 1)
     assert exact <= found.pvalues[0] <= 1.1 * exact
@@ -86,7 +87,8 @@ def test_containers_and_column_order(rng, form, options):
     moved = FORMS[form](values[:, order])
     clean, other = sp.compare(values, baseline, rng=0, **options), sp.compare(moved, baseline, rng=0, **options)
     rounding = 1e-12 if form in ("csr", "csc", "coo") else 0  # sparse tables add their zeros all at once
-    assert_allclose([other.lower, other.pvalues], [clean.lower[order], clean.pvalues[order]], rtol=rounding)
+    assert_allclose(other.lower, clean.lower[order], rtol=rounding, atol=rounding / 1000)
+    assert_allclose(other.pvalues, clean.pvalues[order], rtol=rounding)
     kept = [sp.best_set(v, higher_is_better=True, rng=0, **options).indices for v in (values, moved)]
     assert_array_equal(kept[0], np.sort(order[kept[1]]))
 

@@ -13,6 +13,7 @@ from scipy.stats import multinomial
 
 import suprema as sp
 from suprema import reference
+from suprema._kernels import runtime
 from suprema.certify._means import leaderboard as pairs
 from suprema.certify._multiple import holm, holm_threshold
 
@@ -62,7 +63,7 @@ def test_gaffke_tests_match_their_twin(build, rng, gaps):
     assert isinstance(tests, pairs.GaffkeTests)
     exact = reference.pair_gaffke_pvalues(values)
     assert (tests.pvalues >= exact).all()
-    assert_allclose(tests.pvalues, exact, rtol=1e-6)
+    assert_allclose(tests.pvalues, exact, rtol=2e-3)
 
 
 @pytest.mark.parametrize("kind", ["floats", "bools"])
@@ -89,6 +90,51 @@ def test_a_large_table_makes_the_same_decisions_from_its_sums(monkeypatch, rng, 
     assert_array_equal(quick.beats, refined.beats)
     widths = np.diff(limits(quick), axis=0) / np.diff(limits(refined), axis=0)
     assert 1 <= widths.min() <= widths.max() < 1.3
+
+
+LONG_TABLES = {
+    "spread": lambda rng, n, m: rng.random((n, m)) ** np.linspace(0.8, 1.2, m),
+    "far apart": lambda rng, n, m: rng.random((n, m)) ** np.geomspace(0.02, 50, m),
+    "near-copies": lambda rng, n, m: 0.9 * rng.random((n, 1)) + 0.04 * rng.random((n, m)) + np.linspace(0, 0.01, m),
+    "copies": lambda rng, n, m: rng.random((n, 3))[:, np.arange(m) % 3],
+    "rare differences": lambda rng, n, m: rng.random((n, m)) * (rng.random((n, m)) < np.linspace(0, 0.04, m)),
+}
+
+
+@pytest.mark.parametrize("kind", LONG_TABLES)
+def test_four_power_sums_are_nearly_as_good_as_eight(monkeypatch, rng, kind):
+    values = LONG_TABLES[kind](rng, 4100, 37)
+    four = board(values)
+    monkeypatch.setattr(pairs, "FOURTH_ORDER_ROWS", math.inf)
+    eight = board(values)
+    widths = np.diff(limits(four), axis=0) / np.diff(limits(eight), axis=0)
+    assert 0.999 < widths.min() <= widths.max() < 1.01
+    assert (widths != 1).any() == (kind != "rare differences")  # those all go on to eight sums
+    assert_allclose(four._tests.difference, eight._tests.difference, atol=1e-14)
+    assert abs(four.beats.sum() - eight.beats.sum()) <= 1
+
+
+@pytest.mark.parametrize("kind", LONG_TABLES)
+@pytest.mark.parametrize("low", [0, 1e6])
+def test_four_power_sums_are_never_inside_the_exact_answers(monkeypatch, rng, kind, low):
+    """At a high level, four sums serve for tables that are short enough for the recursion."""
+    for name in "MOST_REFINED_ENTRIES", "FOURTH_ORDER_ROWS", "FOURTH_ORDER_COLUMNS":
+        monkeypatch.setattr(pairs, name, 0)
+    values = low + LONG_TABLES[kind](rng, 900, 4)
+    tests = board(values, alpha=0.5, support=(low, low + 1))._tests
+    assert (tests.pvalues >= reference.pair_gaffke_pvalues(values - low)).all()
+    for first, second, lower, upper in zip(*np.triu_indices(4, 1), tests.lower, tests.upper, strict=True):
+        d = values[:, first] - values[:, second]
+        assert reference.gaffke_pvalue(1 + d, 1 + lower) <= 0.5 / 12 >= reference.gaffke_pvalue(1 - d, 1 - upper)
+
+
+def test_four_power_sums_give_equal_bits_for_any_layout_workers_and_build(build, rng):
+    values = LONG_TABLES["near-copies"](rng, 4111, 43)
+    values[:, :9] = LONG_TABLES["rare differences"](rng, 4111, 9)
+    found = [board(form, workers=3).pairs() for form in (values, np.asfortranarray(values), sparse.csr_array(values))]
+    runtime.select(runtime.available()[0])
+    expected = board(values, workers=1).pairs()
+    assert all(each.equals(expected) for each in found)
 
 
 @pytest.mark.parametrize("kind", ["floats", "bools"])

@@ -155,6 +155,17 @@ def gaffke_closed_form(x: Floats, mu: float, lam: float) -> float:
     return math.exp(-np.log1p(v).sum()) / math.sqrt(max(1, spread))
 
 
+def gaffke_trapezoid(x: Floats, mu: float, c: float, h: float, m: int) -> float:
+    """A number that is at least `gaffke_pvalue` but for rounding, for any positive `c` and `h`, from m >= 2 nodes."""
+    x = np.append(x, 0)
+    b = np.append((x - mu) / (x + c), 1)
+    phi = np.prod(1 / (1 + 1j * np.outer(h * np.arange(1, m + 1), b)), axis=1)
+    q = abs(phi[-1] / phi[-2])
+    p = 2 * (m - 1) * (1 - q) / (1 + q)
+    tail = m * abs(phi[-1]) / (p - 1) if p > 1 else math.inf
+    return float(np.exp(np.log((mu + c) / (x + c)).sum()) * h / math.pi * (0.5 + phi.real.sum() + tail))
+
+
 # Finite-sample bounds on a table of values from 0 to `high`, a column at a time.
 
 
