@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+import rivals
+from agreement import close
+from inputs import NO_GUARANTEE, TABLES
 from racing import Calls, Job, races, sized
 
 import suprema as sp
@@ -58,6 +61,17 @@ def test_compare_against_arch(rng):
         return test.pvalues["upper"]
 
     return Calls(lambda: sp.compare(returns, 0, workers=1, **RETURNS), spa, agree=same_pvalue)
+
+
+@races(Job("compare, 40,000 x 3,000 sparse floats", usual=["SciPy"], target=0.15, differs=NO_GUARANTEE))
+def test_sparse_compare(rng):
+    values = TABLES["sparse, 0.2%"](rng)
+    baseline = rng.random(values.shape[0])
+    return Calls(
+        lambda: sp.compare(values, baseline, prespecified=True, workers=1),
+        lambda: rivals.paired_t(values, baseline, False),
+        agree=lambda ours, theirs: close(ours.upper - ours.lower, theirs[2] - theirs[1], rtol=0.02),
+    )
 
 
 @races(

@@ -19,9 +19,13 @@ TABLES = {
     "24 x 200,000 floats": lambda rng: rng.random((24, 100 * M)),
     "1,000 x 2,000 skewed floats": lambda rng: rng.random((1000, M)) ** 30,
 }
+TARGETS = {"24 x 200,000 floats": 0.045, "1,000 x 2,000 skewed floats": 0.05}  # these need the trapezoid rule
 
 
-@races(Job(f"simultaneous_bounds, {name}", name, **usual_limits("bool" in name)) for name in TABLES)
+@races(
+    Job(f"simultaneous_bounds, {name}", name, target=TARGETS.get(name), **usual_limits("bool" in name))
+    for name in TABLES
+)
 def test_default_bounds(rng, name):
     values = TABLES[name](rng)
 

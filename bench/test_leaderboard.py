@@ -46,7 +46,7 @@ def test_leaderboard_of_bools(rng, table):
     )
 
 
-@races(Job("leaderboard, 10,000 x 200 floats", **T_TESTS, **FLOAT_BUDGET))
+@races(Job("leaderboard, 10,000 x 200 floats", target=0.33, **T_TESTS, **FLOAT_BUDGET))
 def test_leaderboard_of_floats(rng):
     values = FLOATS["uniform scores"](rng, FLOAT_COLUMNS)
     return Calls(

@@ -187,7 +187,7 @@ cdef inline f64v by_trapezoid(const Rows* rows, const Evidence* evidence, const 
 
 cdef inline f64v by_product(const Rows* rows, const Evidence* evidence, const Question* question,
                             f64v shrinking) noexcept nogil:
-    """The value of each lane's answer, from K <= prod (mu + c) / (x + c). With a tiny c and no x under mu, that is K."""
+    """Each lane's value, from K <= prod (mu + c) / (x + c). With a tiny c and no x under mu, that is K."""
     cdef f64v n = evidence.n, zero = splat_f64(0), mu = splat_f64(question.mu)
     cdef Point point
     point.c = max_f64(1e-9 * (mu if question.is_test else evidence.least * shrinking), splat_f64(LEAST_C))

@@ -43,7 +43,7 @@ cdef struct Visit:
 
 
 cdef inline bint list_band(void* source, Py_ssize_t band, Py_ssize_t* count) noexcept nogil:
-    """For a column too long to hold: each pass reads it again. A stopped call returns no answers, so it may cut short."""
+    """For a column too long to hold: each pass reads it again. A stopped call has no answers, so it may end early."""
     cdef Visit* visit = <Visit*>source
     cdef Sample some = empty_sample(visit.sample.repeated[0], visit.sample.repeated[2], visit.sample.singles)
     cdef Py_ssize_t n_read

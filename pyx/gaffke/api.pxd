@@ -21,5 +21,5 @@ cdef struct Request:
 cdef struct Kernels:
     # NOT_FINITE if a value is outside its range, or missing without `gaps`.
     int (*summarise)(const Values*, bint gaps, Summary* out, Team*) noexcept nogil
-    # `summaries` may be NULL for a table of up to FEW_ROWS rows.
+    # `summaries` may be NULL only for a table of up to FEW_ROWS rows.
     int (*answer)(const Values*, const Summary* summaries, Py_ssize_t n_columns, const Request*, Team*) noexcept nogil
