@@ -19,7 +19,7 @@ TABLES = {
     "24 x 200,000 floats": lambda rng: rng.random((24, 100 * M)),
     "1,000 x 2,000 skewed floats": lambda rng: rng.random((1000, M)) ** 30,
 }
-TARGETS = {"24 x 200,000 floats": 0.045, "1,000 x 2,000 skewed floats": 0.05}  # these need the trapezoid rule
+TARGETS = {"24 x 200,000 floats": 0.045, "1,000 x 2,000 skewed floats": 0.04}  # these need the trapezoid rule
 
 
 @races(

@@ -11,6 +11,9 @@ from common.summary cimport Range
 
 
 cdef extern from * nogil:
+    "typedef double f64_lane __attribute__((aligned(1)));"
+    ctypedef double f64_lane                # like a vector, it may lie at any address
+
     const double LEAST_MEAN "1e-290"        # x / mu must not overflow
     const double OUTWARD "4e-16"            # covers the rounding of a difference of entries, and of a limit
     const double UNIT_ROUNDOFF "1.2e-16"    # 2^-53, and room for the products of errors
@@ -75,9 +78,9 @@ cdef inline f64v least_limit(const Evidence* evidence, double u) noexcept nogil:
     return max_f64(exp(-u) * evidence.top / (2 * evidence.n), splat_f64(LEAST_MEAN))
 
 
-cdef inline double* each(const f64v* vector) noexcept nogil:
+cdef inline f64_lane* each(const f64v* vector) noexcept nogil:
     """Its lanes, as an array."""
-    return <double*>vector
+    return <f64_lane*>vector
 
 
 cdef inline f64v pick(unsigned lanes, f64v yes, f64v no) noexcept nogil:
