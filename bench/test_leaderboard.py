@@ -7,7 +7,6 @@ from agreement import close
 from inputs import NO_GUARANTEE
 from racing import Calls, Job, races, sized
 from rivals import leaderboard as rivals
-from runs import OURS
 
 import suprema as sp
 
@@ -63,7 +62,7 @@ def test_leaderboard_of_harder_floats(rng, table):
     return Calls(lambda: board(values), check=none_beats_the_leader(values))
 
 
-@races(Job("leaderboard with strata, 14,000 x 100 bool in 57 strata", **T_TESTS, once=[OURS]))
+@races(Job("leaderboard with strata, 14,000 x 100 bool in 57 strata", **T_TESTS, seconds=1))
 def test_leaderboard_with_strata(rng):
     """Subjects of unequal sizes and difficulties, each of which weighs the same."""
     n, m = 14_000, sized(100, 12)

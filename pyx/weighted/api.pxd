@@ -6,6 +6,7 @@ from common.team cimport Team
 cdef struct Samples:
     const double* values
     const double* weights
+    const double* copies        # or NULL. Like `values`: how many independent units each stands for, from 1
     Py_ssize_t count, n_units
     Py_ssize_t weights_step     # from one sample's weights to the next: 0 if all share them
 

@@ -41,7 +41,7 @@ cdef struct Job:
 
 cdef inline double rounding_allowance(const Sample* sample, double log_wealth) noexcept nogil:
     """More than the error of a log wealth: a few roundings for each factor, and those of the last sum."""
-    return 1e-12 + 1e-15 * (sample.n_units + fabs(log_wealth))
+    return 1e-12 + 1e-15 * (sample.n_factors + fabs(log_wealth))
 
 
 cdef double limit_at(Search* search, double rate) noexcept nogil:
@@ -118,7 +118,7 @@ cdef int answer_some(void* context, Py_ssize_t task, int worker) noexcept nogil:
     search.team, search.worker, search.stopped = job.team, worker, False
     for j in range(task * job.task_samples, min((task + 1) * job.task_samples, samples.count)):
         open_sample(&search.sample, samples.values + j * samples.n_units, samples.weights + j * samples.weights_step,
-                    samples.n_units)
+                    samples.copies + j * samples.n_units if samples.copies != NULL else NULL, samples.n_units)
         job.out[j] = job.answer(&search, job.argument)
         if search.stopped:
             return STOPPED

@@ -3,8 +3,10 @@ import math
 
 import numpy as np
 import pytest
+from helpers import on_every_build
 from numpy.testing import assert_allclose, assert_array_equal
 
+import suprema as sp
 from suprema import reference
 from suprema._core.parallel import Schedule
 from suprema._kernels import runtime
@@ -63,3 +65,43 @@ def test_coverage_by_enumeration_with_unequal_means(rng):
             chances = np.where(outcomes == 1, rates, 1 - rates).prod(1)
             worst = max(worst, chances[limits > np.average(rates, weights=w)].sum())
     assert 0.15 < worst <= 0.3
+
+
+@pytest.mark.parametrize("n", [1, 8, 21])
+def test_copies_stand_for_repeated_units(rng, n):
+    z, w, copies = rng.integers(1, 5, n) / 4, rng.geometric(0.3, n) * 1.0, rng.integers(1, 40, n)
+    z[1::5] = 0
+    given, units = (z[None], w[None]), (z.repeat(copies), w.repeat(copies))
+
+    def run():
+        rest = Schedule(1), copies[None] * 1.0
+        return weighted.lower_limits(*given, U, *rest)[0], weighted.log_pvalues(*given, 0.2, *rest)[0]
+
+    (limit, log_pvalue), *others = on_every_build(run)
+    assert all(other == (limit, log_pvalue) for other in others)
+    assert limit == pytest.approx(reference.weighted_lower(*units, U), rel=1e-9)
+    assert 0 <= log_pvalue - reference.weighted_log_pvalue(*units, 0.2) < 1e-9
+
+
+@pytest.mark.parametrize(("support", "alpha"), [((0, 1), 0.05), ((-2, 5), 0.4), ((0, 1), 1e-300)])
+def test_tallied_pairs_equal_those_from_rows(monkeypatch, rng, support, alpha):
+    strata = rng.permutation(np.repeat(list("abcde"), [1, 4, 60, 300, 900]))
+    right = rng.random((len(strata), 7)) < [0, 0.3, 0.5, 0.52, 0.9, 1, 1]
+    values, against, baselines = np.where(right, *support[::-1]) * 1.0, weighted.StrataTallies.against, []
+
+    def pairs():
+        return sp.leaderboard(values, higher_is_better=True, strata=strata, support=support, alpha=alpha).pairs()
+
+    monkeypatch.setattr(weighted.StrataTallies, "against", lambda *a: baselines.append(a[1]) or against(*a))
+    tallied = pairs()
+    monkeypatch.setattr(weighted, "ROWS_WORTH_TALLYING", math.inf)
+    assert_allclose(tallied, pairs(), rtol=1e-8, atol=1e-11)
+    assert baselines == list(range(7))
+
+
+@pytest.mark.parametrize("other", [0.5, np.nan])
+def test_only_ends_of_the_support_are_tallied(monkeypatch, rng, other):
+    values = (rng.random((200, 3)) < 0.5) * 1.0
+    values[199, 2] = other
+    monkeypatch.setattr(weighted.StrataTallies, "against", lambda *_: pytest.fail("tallied"))
+    sp.leaderboard(values, higher_is_better=True, strata=np.arange(200) % 2, nan_policy="omit")

@@ -23,6 +23,7 @@ from .bootstrap import simultaneous_limits
 from .bounds import bound_for
 from .limits import Limits
 from .sample import BlockLength, PairedMethod, Sample, no_row_in_common, read_sample, refuse_one_score_each
+from .weighted import StrataTallies
 
 HOW_TO_READ = (
     "The limits are one statement at alpha, and the pairs told apart, with the ranks that follow, another. Pairs are "
@@ -363,9 +364,13 @@ def _column_by_column(sample: Sample, share: Share) -> StoredLimits:
     m, one_sided = sample.table.shape[1], sample._replace(side="lower", schedule=sample.schedule.quiet())
     difference, pvalues, lower, upper = np.empty((4, count_pairs(m)))
     first_above = np.empty(count_pairs(m), dtype=np.bool_)
+    tallies = _strata_tallies(sample)
     with sample.schedule.job(m, 0) as job:
         for j in range(m):
-            found, above = bound_for(one_sided.against(j)).limits_and_pvalues(share)
+            if tallies:
+                found, above = tallies.against(j, share)
+            else:
+                found, above = bound_for(one_sided.against(j)).limits_and_pvalues(share)
             as_first, as_second = places_of(j, np.arange(j + 1, m), m), places_of(np.arange(j), j, m)
             upper[as_first], pvalues[as_first] = -found.lower[j + 1 :], above[j + 1 :]
             difference[as_second], lower[as_second] = found.mean[:j], found.lower[:j]
@@ -373,6 +378,13 @@ def _column_by_column(sample: Sample, share: Share) -> StoredLimits:
             pvalues[as_second] = np.minimum(above[:j], pvalues[as_second])
             job.advance(1)
     return StoredLimits(difference, _doubled(pvalues), first_above, share, lower, upper)
+
+
+def _strata_tallies(sample: Sample) -> StrataTallies | None:
+    if sample.strata is None or sample.resamples or sample.missing_shares is not None:
+        return None
+    low, high, _ = declared(sample.table, sample.support)
+    return StrataTallies.of(sample.table, sample.strata, low, high, sample.schedule)
 
 
 def _doubled(pvalues: Floats) -> Floats:

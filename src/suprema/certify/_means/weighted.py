@@ -4,7 +4,7 @@ docs/theory/groups.md has the proof. Gaffke's bound, Clopper-Pearson and the sig
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,25 +12,32 @@ from ..._core import checks
 from ..._core.parallel import Schedule, cached_property
 from ..._core.partitions import Partition
 from ..._core.table import Table
-from ..._core.types import Floats, Foreign, Side
+from ..._core.types import Bools, Floats, Foreign, Side
 from ..._kernels import weighted as kernels
 from .._multiple import Share
 from .limits import ROUNDING, Limits
 
 CONSTANT_RANGE = 1e-13  # of their size: means that differ by no more may differ by rounding alone
 SECONDS_PER_UNIT = 4e-8  # of one search; it decides only how many threads a call is worth
+ROWS_WORTH_TALLYING = 10  # in a stratum, on average: its three tallies cost as much as about this many rows
+MOST_TALLIED_ENTRIES = 2**31  # each takes a byte, in up to three copies
 
 
 class Weighted(NamedTuple):
-    """A row of `values` for each unit. `weights` has a column for each of theirs, or one for all; 0 means absent."""
+    """A row of `values` for each unit. `weights` has a column for each of theirs, or one for all; 0 means absent.
+
+    With `copies`, which has the shape of `values`, each entry stands for that many units that came out alike.
+    """
 
     values: Floats
     weights: Floats
+    copies: Floats | None = None
 
     def average(self) -> Floats:
         """NaN for a column with no units."""
-        totals = self.weights.sum(0)
-        average: Floats = (self.values * (self.weights / np.where(totals > 0, totals, np.nan))).sum(0)
+        weights = self.weights if self.copies is None else self.weights * self.copies
+        totals = weights.sum(0)
+        average: Floats = (self.values * (weights / np.where(totals > 0, totals, np.nan))).sum(0)
         return average
 
 
@@ -40,6 +47,7 @@ class WeightedMeans:
     def __init__(self, units: Weighted, low: float, high: float, constant: float, side: Side, schedule: Schedule):
         self.units, self.low, self.high, self.constant, self.side = units, low, high, constant, side
         self.width, self.schedule = high - low, schedule.quiet()
+        self.copies = None if units.copies is None else np.ascontiguousarray(units.copies.T)
 
     def limits(self, share: Share) -> Limits:
         """Each fails with probability at most `share.level`."""
@@ -58,11 +66,11 @@ class WeightedMeans:
         return self._pvalues(self.low, 1) if self.side == "lower" else self._pvalues(self.high, -1)
 
     def _lower_limits(self, end: float, u: float) -> Floats:
-        return lower_limits(self._distances_from(end), self.units.weights.T, u, self.schedule)
+        return lower_limits(self._distances_from(end), self.units.weights.T, u, self.schedule, self.copies)
 
     def _pvalues(self, end: float, direction: int) -> Floats:
         mean = direction * (self.constant - end) / self.width
-        return np.exp(log_pvalues(self._distances_from(end), self.units.weights.T, mean, self.schedule))
+        return np.exp(log_pvalues(self._distances_from(end), self.units.weights.T, mean, self.schedule, self.copies))
 
     def _distances_from(self, end: float) -> Floats:
         """In widths of the support, with a row for each column."""
@@ -71,19 +79,21 @@ class WeightedMeans:
         return np.clip(distances, 0, 1, out=distances)
 
 
-def lower_limits(values: Floats, weights: Floats, u: float, schedule: Schedule) -> Floats:
+def lower_limits(values: Floats, weights: Floats, u: float, schedule: Schedule, copies: Floats | None = None) -> Floats:
     """For each row of `values`, which lie in [0, 1]. `weights` has a row for each, or one for all."""
     out = np.empty(len(values))
     with schedule.job(0, values.size * SECONDS_PER_UNIT) as job:
-        kernels.lower_limits(values, np.ascontiguousarray(weights), u, out, job.crew())
+        kernels.lower_limits(values, np.ascontiguousarray(weights), copies, u, out, job.crew())
     return out
 
 
-def log_pvalues(values: Floats, weights: Floats, mean: float, schedule: Schedule) -> Floats:
+def log_pvalues(
+    values: Floats, weights: Floats, mean: float, schedule: Schedule, copies: Floats | None = None
+) -> Floats:
     """For "the weighted average of the true means is at most `mean`"."""
     out = np.empty(len(values))
     with schedule.job(0, values.size * SECONDS_PER_UNIT) as job:
-        kernels.log_pvalues(values, np.ascontiguousarray(weights), mean, out, job.crew())
+        kernels.log_pvalues(values, np.ascontiguousarray(weights), copies, mean, out, job.crew())
     return out
 
 
@@ -188,3 +198,46 @@ class Strata(Labelled):
                 f"{table.label(first_column + j)}, and would silently leave the average; drop that stratum or "
                 'that column, or pass nan_policy="worst-case"'
             )
+
+
+class StrataTallies:
+    """Pairs of columns whose entries are all ends of the support.
+
+    In one stratum a pair's differences take three values, so the weighted bound needs only how often each occurs.
+    """
+
+    def __init__(self, at_top: Bools, strata: Strata, width: float, schedule: Schedule):
+        order, self.sizes = np.argsort(strata.partition.codes), strata.partition.sizes[:, None]
+        self.at_top, self.codes = at_top[order], strata.partition.codes[order]
+        self.width, self.schedule = width, schedule
+        self.totals = self._counts(np.ones(len(order), np.bool_))
+
+    @classmethod
+    def of(cls, table: Table, strata: Strata, low: float, high: float, schedule: Schedule) -> Self | None:
+        """None if some entry is neither `low` nor `high`, or if tallies would save little."""
+        n, m = table.shape
+        if n < ROWS_WORTH_TALLYING * strata.count or n * m > MOST_TALLIED_ENTRIES:
+            return None
+        at_top = np.empty((n, m), np.bool_)
+        for columns, slab in table.slabs():
+            entries = slab.dense()
+            at_top[:, columns] = entries == high
+            if not (at_top[:, columns] | (entries == low)).all():
+                return None
+        return cls(at_top, strata, high - low, schedule)
+
+    def _counts(self, rows: Bools) -> Floats:
+        """For each stratum and column, how many of `rows` are at the top."""
+        ends = np.searchsorted(self.codes[rows], np.arange(1, len(self.sizes)))
+        return np.array([part.sum(0, np.uint32) for part in np.split(self.at_top[rows], ends)], np.float64)
+
+    def against(self, column: int, share: Share) -> tuple[Limits, Floats]:
+        """Lower limits on each column's macro-average minus that of `column`, and p-values for its being above."""
+        both = self._counts(self.at_top[:, column])
+        wins, losses = self.totals - both, self.totals[:, [column]] - both
+        copies = np.concatenate([losses, self.sizes - wins - losses, wins])
+        values = np.broadcast_to(np.repeat([-self.width, 0, self.width], len(both))[:, None], copies.shape)
+        units = Weighted(values, (copies > 0) / np.tile(self.sizes, (3, 1)), copies)
+        means = WeightedMeans(units, -self.width, self.width, 0, "lower", self.schedule)
+        limits, pvalues = Limits.holding(*means.limits(share)), means.pvalues()
+        return limits if share.underflows else limits.agreeing_with(pvalues <= share.level, "lower"), pvalues
