@@ -1,6 +1,6 @@
 # Elementary functions in vector lanes. No operation is fused and none calls the C library, so every build
 # gives the same bits.
-from common.simd cimport ALL_LANES, at_least_f64, f64v, splat_f64, u64v
+from common.simd cimport ALL_LANES, at_least_f64, f64v, max_f64, splat_f64, u64v, where_less
 from common.status cimport NOT_FINITE, OK
 
 
@@ -51,3 +51,13 @@ cdef inline f64v exp_less_one(f64v z, f64v* exponential) noexcept nogil:
         factorial /= k
     exponential[0] = power * series + power
     return power * series + (power - splat_f64(1))
+
+
+cdef inline f64v exponential(f64v z) noexcept nogil:
+    """e^z for any z up to 700. Near underflow it is the square of e^(z / 2), and below -800 it is 0."""
+    cdef f64v reach = splat_f64(-700), found
+    if at_least_f64(z, reach) == ALL_LANES:
+        exp_less_one(z, &found)
+        return found
+    exp_less_one(where_less(z, reach, max_f64(z, splat_f64(-800)) * splat_f64(0.5), z), &found)
+    return found * where_less(z, reach, found, splat_f64(1))

@@ -58,6 +58,7 @@ enum { CACHE_LINE = 64 }; /* bytes, and also the widest vector */
 #define splat_u64(x) ((uint64_t)(x) - (u64v){0})
 #define splat_u32(x) ((uint32_t)(x) - (u32v){0})
 #define splat_i16(x) ((int16_t)(x) - (i16v){0})
+#define first_lane(x) ((x)[0])
 #define ABOVE_LOWEST_BITS 0xFEFEFEFEFEFEFEFEu /* of each byte: all clear if every byte is 0 or 1 */
 #define each_byte(x) splat_u64((x) * 0x0101010101010101u)
 #define abs_f64(x) ((f64v)((u64v)(x) & 0x7FFFFFFFFFFFFFFFu))

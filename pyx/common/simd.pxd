@@ -28,6 +28,7 @@ cdef extern from "common/simd.h" nogil:
     f32v splat_f32(float)
     u64v splat_u64(uint64_t)
     u32v splat_u32(uint32_t)
+    double first_lane(f64v)
     f64v abs_f64(f64v)
     f32v int_to_f32(u32v)
     f64v zip_low_f64(f64v, f64v)

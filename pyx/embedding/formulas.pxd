@@ -2,14 +2,17 @@
 #
 # A caller may write constants by hand, so every call checks their ranges, which takes a few comparisons.
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, exp, floor, isfinite, isnan
+from libc.math cimport INFINITY, floor, isfinite, isnan
 
 cimport suprema.capi as capi
+cimport tails.api as tails
 cimport tails.bentkus as bentkus
-cimport tails.classical as classical
 from common.formula cimport MAX_ARGUMENTS
+from common.lane_math cimport exponential
+from common.simd cimport first_lane, splat_f64
 from embedding.checks cimport all_within
 from embedding.kernels cimport AllKernels
+from tails.closed_forms cimport closed_form_at
 
 
 cdef extern from * nogil:
@@ -39,24 +42,24 @@ cdef inline int tail_logsf(int formula, const double* c, Py_ssize_t count, doubl
     if isnan(t):
         return capi.BAD_THRESHOLD
     if formula == capi.GAUSSIAN:
-        result[0] = classical.gaussian_log_tail(t, c[0], c[1])
+        result[0] = closed_form_at(tails.GAUSSIAN_LOG_TAIL, t, c, count)
     elif formula == capi.BERNSTEIN:
-        result[0] = classical.bernstein_log_tail(t, c[0], c[1])
+        result[0] = closed_form_at(tails.BERNSTEIN_LOG_TAIL, t, c, count)
     elif formula == capi.BENNETT or formula == capi.BOUSQUET:
-        result[0] = classical.bennett_log_tail(t, c[0], c[1])
+        result[0] = closed_form_at(tails.BENNETT_LOG_TAIL, t, c, count)
     elif formula == capi.BENTKUS:
         result[0] = bentkus.bentkus_log_tail(t, c[0], c[1], c[2])
     elif formula == capi.CANTELLI:
-        result[0] = classical.cantelli_log_tail(t, c[0])
+        result[0] = closed_form_at(tails.CANTELLI_LOG_TAIL, t, c, count)
     else:
-        result[0] = classical.exponential_log_tail(t, c[0])
+        result[0] = closed_form_at(tails.EXPONENTIAL_LOG_TAIL, t, c, count)
     return capi.OK
 
 
 cdef inline int tail_sf(int formula, const double* c, Py_ssize_t count, double t, double* result) noexcept nogil:
     cdef int status = tail_logsf(formula, c, count, t, result)
     if status == capi.OK:
-        result[0] = exp(result[0])
+        result[0] = first_lane(exponential(splat_f64(result[0])))
     return status
 
 
@@ -67,19 +70,19 @@ cdef inline int tail_isf(int formula, const double* c, Py_ssize_t count, double 
     if not 0 < alpha <= 1:
         return capi.BAD_ALPHA
     if formula == capi.GAUSSIAN:
-        result[0] = classical.gaussian_quantile(alpha, c[0], c[1])
+        result[0] = closed_form_at(tails.GAUSSIAN_QUANTILE, alpha, c, count)
     elif formula == capi.BERNSTEIN:
-        result[0] = classical.bernstein_quantile(alpha, c[0], c[1])
+        result[0] = closed_form_at(tails.BERNSTEIN_QUANTILE, alpha, c, count)
     elif formula == capi.BENNETT:
-        result[0] = classical.bennett_quantile(alpha, c[0], c[1])
+        result[0] = closed_form_at(tails.BENNETT_QUANTILE, alpha, c, count)
     elif formula == capi.BOUSQUET:
-        result[0] = classical.bousquet_quantile(alpha, c[0], c[1])
+        result[0] = closed_form_at(tails.BOUSQUET_QUANTILE, alpha, c, count)
     elif formula == capi.BENTKUS:
         result[0] = bentkus.bentkus_quantile(alpha, c[0], c[1], c[2])
     elif formula == capi.CANTELLI:
-        result[0] = classical.cantelli_quantile(alpha, c[0])
+        result[0] = closed_form_at(tails.CANTELLI_QUANTILE, alpha, c, count)
     else:
-        result[0] = classical.exponential_quantile(alpha, c[0])
+        result[0] = closed_form_at(tails.EXPONENTIAL_QUANTILE, alpha, c, count)
     return capi.OK
 
 

@@ -1,125 +1,125 @@
-"""Tail bounds and boundaries, over arrays. They gain little from vectors, so this family has no kernel.pyx."""
+"""Tail bounds and boundaries, over arrays. Closed forms go to kernel.pyx, and searches take one point at a time."""
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer, PyCapsule_New
 
 from common.formula cimport MAX_ARGUMENTS, Formula
+from common.lane_math cimport exponential
+from common.simd cimport first_lane, splat_f64
+from suprema._kernels.runtime cimport attach
+cimport tails.api as forms
 cimport tails.bentkus as bentkus
-cimport tails.boundaries as boundaries
 cimport tails.classical as classical
-from tails.boundaries cimport IncompleteGamma
+from tails.boundaries cimport IncompleteGamma, gamma_boundary
+from tails.closed_forms cimport closed_form_at
 
-ctypedef double (*OfTwo)(double, double) noexcept nogil
-ctypedef double (*OfThree)(double, double, double) noexcept nogil
-ctypedef double (*OfFour)(double, double, double, double) noexcept nogil
+cdef const forms.Kernels* kernels
+attach("tails", <const void**>&kernels)
 
 
 @cython.auto_pickle(False)
 cdef class Elementwise:
-    """A compiled function of some numbers. Call it on an array for each argument, and then one for the results."""
+    """A compiled function of some numbers. Call it on an array for each argument, and then one for the results.
+
+    The arguments may have any strides. `exponentiate` turns a log tail into the tail.
+    """
 
     cdef int n_arguments
-    cdef OfTwo of_two       # exactly one of these four is set
-    cdef OfThree of_three
-    cdef OfFour of_four
-    cdef Formula of_array
+    cdef bint in_lanes
+    cdef forms.ClosedForm form    # if in lanes
+    cdef Formula at_point       # otherwise, and for a boundary
 
-    cdef double at(self, const double* x) noexcept:
-        if self.of_two != NULL:
-            return self.of_two(x[0], x[1])
-        if self.of_three != NULL:
-            return self.of_three(x[0], x[1], x[2])
-        if self.of_four != NULL:
-            return self.of_four(x[0], x[1], x[2], x[3])
-        return self.of_array(x)
-
-    def __call__(self, *arrays):
-        cdef const double* arguments[MAX_ARGUMENTS]
+    def __call__(self, *arrays, bint exponentiate=False):
+        cdef forms.Argument[MAX_ARGUMENTS] arguments
         cdef double[MAX_ARGUMENTS] point
-        cdef const double[::1] argument
+        cdef const double[:] argument
         cdef Py_ssize_t i, k
         if len(arrays) != self.n_arguments + 1:
             raise TypeError(f"this formula takes {self.n_arguments} arguments, not {len(arrays) - 1}")
         cdef double[::1] out = arrays[self.n_arguments]
         for k in range(self.n_arguments):
             argument = arrays[k]
-            arguments[k] = &argument[0]
+            arguments[k] = forms.Argument(&argument[0], argument.strides[0] // 8)
+        if self.in_lanes:
+            kernels.fill(self.form, arguments, self.n_arguments, exponentiate, out.shape[0], &out[0])
+            return
         for i in range(out.shape[0]):
             for k in range(self.n_arguments):
-                point[k] = arguments[k][i]
-            out[i] = self.at(point)
-            if self.of_four != NULL:        # only Bentkus's bound can be slow: it sums about sqrt(n) terms
-                PyErr_CheckSignals()
+                point[k] = arguments[k].values[i * arguments[k].step]
+            out[i] = self.at_point(point)
+            if exponentiate:
+                out[i] = first_lane(exponential(splat_f64(out[i])))
+            PyErr_CheckSignals()        # Bentkus's bound sums about sqrt(n) terms
 
     def capsule(self):
         """A boundary as the simulator takes it; see common/formula.pxd."""
-        return PyCapsule_New(<void*>self.of_array, "suprema.formula", NULL)
+        return PyCapsule_New(<void*>self.at_point, "suprema.formula", NULL)
 
 
-cdef Elementwise of_two(OfTwo function):
+cdef Elementwise by_point(Formula at_point, int n_arguments):
     cdef Elementwise formula = Elementwise()
-    formula.of_two, formula.n_arguments = function, 2
+    formula.at_point, formula.n_arguments = at_point, n_arguments
     return formula
 
 
-cdef Elementwise of_three(OfThree function):
-    cdef Elementwise formula = Elementwise()
-    formula.of_three, formula.n_arguments = function, 3
+cdef Elementwise in_lanes(forms.ClosedForm form, int n_arguments, Formula at_point=NULL):
+    cdef Elementwise formula = by_point(at_point, n_arguments)
+    formula.in_lanes, formula.form = True, form
     return formula
 
 
-cdef Elementwise of_four(OfFour function):
-    cdef Elementwise formula = Elementwise()
-    formula.of_four, formula.n_arguments = function, 4
-    return formula
+cdef double linear_rate_at(const double* x) noexcept nogil:
+    return classical.linear_rate(x[0], x[1])
 
 
-cdef Elementwise of_array(Formula function, int n_arguments):
-    cdef Elementwise formula = Elementwise()
-    formula.of_array, formula.n_arguments = function, n_arguments
-    return formula
+cdef double bentkus_log_tail_at(const double* x) noexcept nogil:
+    return bentkus.bentkus_log_tail(x[0], x[1], x[2], x[3])
 
 
-gaussian_log_tail = of_three(classical.gaussian_log_tail)
-gaussian_quantile = of_three(classical.gaussian_quantile)
-bernstein_log_tail = of_three(classical.bernstein_log_tail)
-bernstein_quantile = of_three(classical.bernstein_quantile)
-bennett_log_tail = of_three(classical.bennett_log_tail)
-bennett_quantile = of_three(classical.bennett_quantile)
-bousquet_quantile = of_three(classical.bousquet_quantile)
-cantelli_log_tail = of_two(classical.cantelli_log_tail)
-cantelli_quantile = of_two(classical.cantelli_quantile)
-exponential_log_tail = of_two(classical.exponential_log_tail)
-exponential_quantile = of_two(classical.exponential_quantile)
-linear_rate = of_two(classical.linear_rate)
-bentkus_log_tail = of_four(bentkus.bentkus_log_tail)
-bentkus_quantile = of_four(bentkus.bentkus_quantile)
+cdef double bentkus_quantile_at(const double* x) noexcept nogil:
+    return bentkus.bentkus_quantile(x[0], x[1], x[2], x[3])
 
 
-# The simulator calls every boundary in one way, so these take their arguments as an array.
+gaussian_log_tail = in_lanes(forms.GAUSSIAN_LOG_TAIL, 3)
+gaussian_quantile = in_lanes(forms.GAUSSIAN_QUANTILE, 3)
+bernstein_log_tail = in_lanes(forms.BERNSTEIN_LOG_TAIL, 3)
+bernstein_quantile = in_lanes(forms.BERNSTEIN_QUANTILE, 3)
+bennett_log_tail = in_lanes(forms.BENNETT_LOG_TAIL, 3)
+bennett_quantile = in_lanes(forms.BENNETT_QUANTILE, 3)
+bousquet_quantile = in_lanes(forms.BOUSQUET_QUANTILE, 3)
+cantelli_log_tail = in_lanes(forms.CANTELLI_LOG_TAIL, 2)
+cantelli_quantile = in_lanes(forms.CANTELLI_QUANTILE, 2)
+exponential_log_tail = in_lanes(forms.EXPONENTIAL_LOG_TAIL, 2)
+exponential_quantile = in_lanes(forms.EXPONENTIAL_QUANTILE, 2)
+linear_rate = by_point(linear_rate_at, 2)
+bentkus_log_tail = by_point(bentkus_log_tail_at, 4)
+bentkus_quantile = by_point(bentkus_quantile_at, 4)
+
+
+# The simulator calls a boundary at one point at a time.
 
 cdef IncompleteGamma gammainc
 
 
 cdef double linear_at(const double* x) noexcept nogil:
-    return boundaries.linear_boundary(x[0], x[1], x[2])
+    return closed_form_at(forms.LINEAR_BOUNDARY, x[0], x + 1, 2)
 
 
 cdef double stitched_at(const double* x) noexcept nogil:
-    return boundaries.stitched_boundary(x[0], x[1], x[2], x[3], x[4], x[5], x[6])
+    return closed_form_at(forms.STITCHED_BOUNDARY, x[0], x + 1, 6)
 
 
 cdef double normal_at(const double* x) noexcept nogil:
-    return boundaries.normal_boundary(x[0], x[1], x[2])
+    return closed_form_at(forms.NORMAL_BOUNDARY, x[0], x + 1, 2)
 
 
 cdef double gamma_at(const double* x) noexcept nogil:
-    return boundaries.gamma_boundary(x[0], x[1], x[2], x[3], x[4], gammainc)
+    return gamma_boundary(x[0], x[1], x[2], x[3], x[4], gammainc)
 
 
-linear_boundary = of_array(linear_at, 3)
-stitched_boundary = of_array(stitched_at, 7)
-normal_boundary = of_array(normal_at, 3)
+linear_boundary = in_lanes(forms.LINEAR_BOUNDARY, 3, linear_at)
+stitched_boundary = in_lanes(forms.STITCHED_BOUNDARY, 7, stitched_at)
+normal_boundary = in_lanes(forms.NORMAL_BOUNDARY, 3, normal_at)
 
 
 def load_gamma_boundary():
@@ -130,4 +130,4 @@ def load_gamma_boundary():
         from scipy.special import cython_special
         capsule = LowLevelCallable.from_cython(cython_special, "gammainc").function
         gammainc = <IncompleteGamma>PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
-    return of_array(gamma_at, 5)
+    return by_point(gamma_at, 5)

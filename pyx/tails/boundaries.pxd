@@ -1,9 +1,11 @@
 # Time-uniform boundaries (Howard, Ramdas, McAuliffe and Sekhon, 2021); inequalities/boundaries.py states them.
 #
 # v is the accumulated variance, and u is ln(1 / alpha). No boundary falls as v grows, which the simulator relies on.
-from libc.math cimport INFINITY, M_PI, erfc, exp, fabs, hypot, log, sqrt
+from libc.math cimport INFINITY, M_PI, erfc, exp, fabs, log, sqrt
 
+from common.simd cimport f64v, max_f64, splat_f64, sqrt_f64
 from common.special cimport log1p_gap, log_growth, stirling_error
+from tails.functions cimport hypotenuse, log_growths, log_of_any
 
 
 cdef enum:
@@ -13,20 +15,25 @@ cdef enum:
 ctypedef double (*IncompleteGamma)(double a, double x, int skip_dispatch) noexcept nogil
 
 
-cdef inline double linear_boundary(double v, double slope, double intercept) noexcept nogil:
+cdef inline f64v linear_boundary(f64v v, f64v slope, f64v intercept) noexcept nogil:
     return slope * v + intercept
 
 
-cdef inline double stitched_boundary(double v, double v_min, double log_eta, double s, double first_level, double k1,
-                                     double k2_c) noexcept nogil:
+cdef inline f64v log_one_plus_ratio(f64v v, f64v unit) noexcept nogil:
+    """ln(1 + v / unit)."""
+    return log_growths(splat_f64(1), v, unit, v / unit)
+
+
+cdef inline f64v stitched_boundary(f64v v, f64v v_min, f64v log_eta, f64v s, f64v first_level, f64v k1,
+                                   f64v k2_c) noexcept nogil:
     """`first_level` is ln(zeta(s) / (alpha ln(eta)^s))."""
-    v = max(v, v_min)
-    cdef double level = s * log(log_eta + log_growth(1, v - v_min, v_min)) + first_level
-    return hypot(k1 * sqrt(v) * sqrt(level), k2_c * level) + k2_c * level
+    v = max_f64(v_min, v)
+    cdef f64v level = s * log_of_any(log_eta + log_one_plus_ratio(v - v_min, v_min)) + first_level
+    return hypotenuse(k2_c * level, k1 * sqrt_f64(v) * sqrt_f64(level)) + k2_c * level
 
 
-cdef inline double normal_boundary(double v, double rho, double u) noexcept nogil:
-    return sqrt(v + rho) * sqrt(log_growth(1, v, rho) + 2 * u)
+cdef inline f64v normal_boundary(f64v v, f64v rho, f64v u) noexcept nogil:
+    return sqrt_f64(v + rho) * sqrt_f64(log_one_plus_ratio(v, rho) + 2 * u)
 
 
 cdef inline double gamma_boundary(double v, double rho, double c, double u, double log_prior_mass,

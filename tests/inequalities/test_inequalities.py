@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_rate_at_most
+from helpers import assert_rate_at_most, on_every_build
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -176,9 +176,46 @@ def test_arrays_match_plain_formulas(size):
     assert_allclose(iq.NormalMixture(10)(t), np.sqrt((t + 10) * (np.log1p(t / 10) + 2 * np.log(20))), rtol=1e-14)
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        getattr(bound, method)
+        for bound in (iq.DKW(9), iq.Bernstein(2, 3), iq.Bennett(2, 3), iq.EfronStein(1e-9), iq.LinearTail(0.2, 1))
+        for method in ("sf", "logsf", "isf")
+    ]
+    + [iq.Bousquet(9, 1, 2, 0.1).isf, iq.LinearBoundary(0.2, 1), iq.Stitched(1), iq.NormalMixture(1e-9)],
+)
+def test_a_point_has_the_same_bits_alone_beside_any_others_and_on_any_build(rng, formula):
+    if getattr(formula, "__name__", "") == "isf":
+        points = np.r_[5e-324, 1, rng.random(150), 10 ** rng.uniform(-320, 0, 150)]
+    else:
+        points = np.r_[0, 1e308, rng.uniform(0, 9, 100), rng.uniform(0, 3000, 100), 10 ** rng.uniform(-320, 308, 100)]
+    points = rng.permutation(points)
+    alone = [formula(point) for point in points]
+    for found in on_every_build(lambda: formula(points)):
+        assert_array_equal(found, alone)
+
+
+def test_bennett_keeps_its_digits_where_it_cancels_and_its_quantile_errs_upward():
+    def exponent(x):
+        return (1 + mpmath.mpf(x)) * mpmath.log1p(x) - x
+
+    bound, t, alphas = iq.Bennett(1, 1), np.geomspace(1e-9, 30, 600), np.exp(-np.geomspace(1e-6, 700, 600))
+    with mpmath.workdps(50):
+        assert_allclose(bound.logsf(t), [-float(exponent(x)) for x in t], rtol=1e-14)
+        excess = [exponent(x) / -mpmath.log(alpha) - 1 for x, alpha in zip(bound.isf(alphas), alphas, strict=True)]
+    assert 0 <= min(excess) <= max(excess) < 1e-13
+
+
+def test_sf_is_the_exponential_of_logsf_down_to_the_least_float(build):
+    bound, t = iq.LinearTail(0.5, 0), np.r_[np.linspace(0, 760, 3001), 1e300]
+    assert_allclose(bound.sf(t), np.exp(bound.logsf(t)), rtol=1e-15, atol=5e-324)
+    assert bound.sf(744) > 0 == bound.sf(746)
+
+
 def test_long_strided_and_empty_arguments():
-    """Past NumPy's buffer of 8,192, a formula is called on several runs."""
-    t, v = np.linspace(0.1, 9, 40_002)[::-2], np.array([[1.0], [2], [5]])
+    """Past 65,536 points, a formula is called on several runs."""
+    t, v = np.linspace(0.1, 9, 140_002)[::-2], np.array([[1.0], [2], [5]])
     assert_allclose(iq.Bernstein(v, 3).logsf(t), -t * t / (2 * v + 2 * t), rtol=1e-14)
     assert iq.Bernstein(v, 3).sf([]).shape == (3, 0)
 

@@ -12,18 +12,22 @@ from .types import Floats, Foreign
 # A root is kept if its tail probability is this close to the level, relatively. That adds under 0.01% to a width.
 ROOT_TOLERANCE = 1e-4
 ROUNDING_MARGIN = 1 + 1e-13  # moves a root past the rounding error of the function that checks it
+STRIDED_RUN = 2**16  # points: enough to hide the cost of a call from Python
 
 
-def evaluate(formula: Callable[..., None], *arguments: ArrayLike) -> Floats:
+def evaluate(formula: Callable[..., None], *arguments: ArrayLike, strided: bool = False) -> Floats:
     """A compiled formula of `_kernels.limits` or `_kernels.tails`, with NumPy's broadcasting.
 
-    The formula is given a contiguous run of each argument, and one to fill.
+    The formula is given a contiguous run of each argument, and one to fill. If it takes `strided` arguments, a
+    constant need not be written out for every point.
     """
     arrays = [np.asarray(argument, np.float64) for argument in arguments]
     out = np.empty(np.broadcast(*arrays).shape)
     # NumPy's stubs do not allow for a list of flags for each operand.
-    access: Foreign = [["readonly", "contig", "aligned"]] * len(arrays) + [["writeonly", "contig"]]
-    with np.nditer([*arrays, out], ["external_loop", "buffered", "zerosize_ok"], access) as runs:
+    read = ["readonly", "aligned"] if strided else ["readonly", "aligned", "contig"]
+    access: Foreign = [read] * len(arrays) + [["writeonly", "contig"]]
+    flags: Foreign = ["external_loop", "buffered", "zerosize_ok"]
+    with np.nditer([*arrays, out], flags, access, buffersize=STRIDED_RUN if strided else 0) as runs:
         for run in runs:
             formula(*run)
     return out

@@ -60,7 +60,7 @@ class Boundary(ABC):
         float or array
         """
         formula, arguments = self._formula()
-        return evaluate(formula, checks.reals("variance", variance, 0), *arguments)[()]
+        return evaluate(formula, checks.reals("variance", variance, 0), *arguments, strided=True)[()]
 
 
 def _tuned_rho(variance: float, alpha: float) -> float:

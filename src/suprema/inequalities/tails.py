@@ -8,7 +8,9 @@ in that of the first parameter that does.
 import math
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -74,18 +76,18 @@ class TailBound(ABC):
     def _constants(self) -> tuple[Parameter, ...]:
         """The arguments of the compiled formulas, after t or alpha."""
 
-    def _evaluate(self, formula: Elementwise, name: str, points: Floats, axes: Axes) -> Floats:
+    def _evaluate(self, formula: Callable[..., None], name: str, points: Floats, axes: Axes) -> Floats:
         """A formula at `points`, whose labels are `axes`, and in their order."""
         constants = self._constants()
         check_size(points.shape, *map(np.shape, constants))
         if not axes:
-            return evaluate(formula, points, *constants)
+            return evaluate(formula, points, *constants, strided=True)
         what = f"{name} and the parameters"
-        values = evaluate(formula, reordered(points, axes, self._axes, what), *constants)
+        values = evaluate(formula, reordered(points, axes, self._axes, what), *constants, strided=True)
         return reordered(values, self._axes, axes, what)
 
-    def _log_tails(self, t: ArrayLike) -> Floats:
-        return self._evaluate(self._log_tail, "t", checks.reals("t", t, finite=False), axes_of(t))
+    def _tails(self, formula: Callable[..., None], t: ArrayLike) -> Floats:
+        return self._evaluate(formula, "t", checks.reals("t", t, finite=False), axes_of(t))
 
     @allows_underflow
     def logsf(self, t: ArrayLike) -> Numbers:
@@ -100,7 +102,7 @@ class TailBound(ABC):
         -------
         float or array
         """
-        return self._log_tails(t)[()]
+        return self._tails(self._log_tail, t)[()]
 
     @allows_underflow
     def sf(self, t: ArrayLike) -> Numbers:
@@ -115,8 +117,7 @@ class TailBound(ABC):
         -------
         float or array
         """
-        log_tails = self._log_tails(t)
-        return np.exp(log_tails, out=log_tails)[()]
+        return self._tails(partial(self._log_tail, exponentiate=True), t)[()]
 
     @allows_underflow
     def isf(self, alpha: ArrayLike) -> Numbers:
