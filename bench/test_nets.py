@@ -8,7 +8,6 @@ import rivals
 from agreement import close, same_radii
 from inputs import LARGE, TABLES
 from racing import Calls, Job, races, sized
-from runs import OURS
 
 import suprema as sp
 from suprema import reference
@@ -91,7 +90,7 @@ def test_against_fpsample(rng):
     Job(
         "farthest_first of a point cloud, 10^6 points in 3 dimensions, 10,000 centres",
         usual=[f"fpsample's kd-line, height {height}" for height in KD_HEIGHTS],
-        once=[OURS],
+        target=2,
     )
 )
 def test_point_cloud(rng):
@@ -103,10 +102,27 @@ def test_point_cloud(rng):
         centres = points[order]
         assert len(set(order)) == size
         last_gap = np.linalg.norm(centres[:-1] - centres[-1], axis=1).min()
-        close(traversal.radii[-1], last_gap / np.sqrt(3), rtol=0.05)
+        close(traversal.radii[-1], last_gap, rtol=0.05)
 
     return Calls(
-        lambda: sp.farthest_first(points.T, max_centers=size, workers=1),
+        lambda: sp.farthest_first(points, points="rows", max_centers=size, workers=1),
         *(partial(peer.bucket_fps_kdline_sampling, points, size, height, start_idx=0) for height in KD_HEIGHTS),
         agree=same_last_radius,
+    )
+
+
+@races(
+    Job(f"farthest_first of embeddings, {m:,} x {d}, 1,000 centres", m, d, usual=["NumPy"], target=5, once=["NumPy"])
+    for m, d in [(10**6, 64), (100_000, 384)]
+)
+def test_embeddings(rng, m, d):
+    points, size = rng.standard_normal((sized(m, 2000), d), np.float32), sized(1000, 100)
+
+    def same_first_radii(traversal, theirs):  # later, float32 breaks near ties
+        close(traversal.radii[1:20], theirs[1][1:20] * np.sqrt(d), rtol=1e-4)
+
+    return Calls(
+        lambda: sp.farthest_first(points, points="rows", max_centers=size, workers=1),
+        lambda: rivals.farthest_first_by_products(points.T, size, gram=False),
+        agree=same_first_radii,
     )

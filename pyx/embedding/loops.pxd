@@ -64,8 +64,8 @@ cdef inline int farthest_first(const AllKernels* kernels, const void* values, in
                    n_rows * sizeof(double))
 
     cdef int64_t first = start
-    cdef nets.Net net = nets.Net(&first, 1, min(max_centers, n_columns), radius, order, radii, nearest, distance, NULL,
-                                 NULL, 0)
+    cdef nets.Net net = nets.Net(&first, 1, min(max_centers, n_columns), radius, False, order, radii, nearest, distance,
+                                 NULL, NULL, 0, 0)
     status = with_cause(kernels.nets.traverse(&table, &net, NULL), &table, capi.OVERFLOW)
     n_centers[0] = net.n_centers
     if status == capi.OK and has_false_copy(&given, radii, net.n_centers, nearest, distance):

@@ -10,6 +10,7 @@ cdef struct Net:
     const int64_t* start
     Py_ssize_t n_start, max_centers
     double radius
+    bint euclidean          # or else distances are root mean squares
     int64_t* order          # these two have room for max_centers
     double* radii
     int64_t* nearest        # per column, its nearest centre and the distance to it
@@ -17,6 +18,7 @@ cdef struct Net:
     int64_t* link           # or NULL. Per column, its nearest centre in the net of the scale before its own,
     int64_t* level          # and its own scale; each has half the radius of the last
     Py_ssize_t n_centers
+    int route               # the Route that was taken
 
 # Parents come before their children, and node 0 is the root.
 cdef struct Tree:

@@ -13,17 +13,17 @@ NODE_SIZE = sizeof(Node) // sizeof(double)
 
 def traverse(Source values not None, const int64_t[::1] start not None, double radius, int64_t[::1] order not None,
              double[::1] radii not None, int64_t[::1] nearest not None, double[::1] distance not None,
-             int64_t[:, ::1] scales, Crew crew not None):
-    """Returns the number of centres. `scales`, if given, gets the rows `link` and `level`."""
-    cdef Net net = Net(&start[0], start.shape[0], order.shape[0], radius, &order[0], &radii[0], &nearest[0],
-                       &distance[0], NULL, NULL, 0)
+             int64_t[:, ::1] scales, bint euclidean, Crew crew not None):
+    """Returns the number of centres, and the route. `scales`, if given, gets the rows `link` and `level`."""
+    cdef Net net = Net(&start[0], start.shape[0], order.shape[0], radius, euclidean, &order[0], &radii[0], &nearest[0],
+                       &distance[0], NULL, NULL, 0, 0)
     cdef int status
     if scales is not None:
         net.link, net.level = &scales[0, 0], &scales[1, 0]
     with nogil:
         status = kernels.traverse(&values.table, &net, &crew.team)
     crew.check(status)
-    return net.n_centers
+    return net.n_centers, net.route
 
 
 def path_products(Source values not None, const int64_t[::1] parent not None, const int64_t[::1] leaf not None,

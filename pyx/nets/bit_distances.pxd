@@ -134,4 +134,4 @@ cdef inline void update_bits(Space* space, const int64_t* columns, Py_ssize_t co
             key = least_key(&bits, order, ones, column, first_slot, size, key)
         if key // BATCH < bits.nearest[column]:
             bits.nearest[column] = key // BATCH
-            meet(space, column, space.flushed + key % BATCH, sqrt(<double>bits.nearest[column] / space.n))
+            meet(space, column, space.flushed + key % BATCH, sqrt(<double>bits.nearest[column] / space.divisor))

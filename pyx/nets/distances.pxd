@@ -11,7 +11,7 @@ from common.status cimport NOT_FINITE, NO_MEMORY, OK, STOPPED
 from common.table cimport BLOCK, Column, column_of, plain_doubles
 from common.team cimport stopped
 from common.tiles cimport read_column, read_columns
-from nets.space cimport Space, meet
+from nets.space cimport Space, is_short, meet
 
 
 cdef enum:
@@ -22,21 +22,22 @@ cdef enum:
 cdef extern from * nogil:
     const double LEAST_ORDINARY "1e-280"
     const double MOST_ORDINARY "1e300"
+    const double SQUARING_ERROR "1e-15"     # relative, of a sum of squares that is recovered from its distance
 
 
-cdef inline double square_distance(const real* a, const real* b, Py_ssize_t count) noexcept nogil:
-    """Row i adds to running sum i mod 32, whatever the vector width, so that every build rounds alike."""
+cdef inline double square_distance(const real* a, const real* b, Py_ssize_t count, bint in_turn) noexcept nogil:
+    """Unless `in_turn`, row i adds to running sum i mod 32, whatever the vector width, so every build rounds alike."""
     cdef f64v[16] sums
     cdef f64v gap
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i, k, n_groups = 0 if in_turn else count // 32
     cdef double rest = 0
     for k in range(32 // LANES64):
         sums[k] = splat_f64(0)
-    for i in range(count // 32):
+    for i in range(n_groups):
         for k in range(32 // LANES64):
             gap = as_doubles(a + 32 * i + k * LANES64) - as_doubles(b + 32 * i + k * LANES64)
             sums[k] += gap * gap
-    for i in range(count // 32 * 32, count):
+    for i in range(32 * n_groups, count):
         rest += (<double>a[i] - b[i]) * (<double>a[i] - b[i])
     for k in range(8 // LANES64):
         sums[k] = (sums[k] + sums[k + 8 // LANES64]) + (sums[k + 16 // LANES64] + sums[k + 24 // LANES64])
@@ -88,7 +89,7 @@ cdef inline double rescaled_distance(const Space* space, Py_ssize_t first, Py_ss
         if memcmp(a, b, count * sizeof(double)) != 0:
             for i in range(count):
                 add_square(&safe, a[i], b[i])
-    return safe.size * sqrt(safe.sum / space.n)
+    return safe.size * sqrt(safe.sum / space.divisor)
 
 
 cdef inline double exact_distance(const Space* space, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
@@ -101,14 +102,14 @@ cdef inline double exact_distance(const Space* space, Py_ssize_t first, Py_ssize
         for k in range(ceil_div(space.n, STRETCH)):
             total += square_distance(space.narrow_copy + first * space.pitch + k * STRETCH,
                                      space.narrow_copy + second * space.pitch + k * STRETCH,
-                                     min(STRETCH, space.n - k * STRETCH))
-        return sqrt(total / space.n)
+                                     min(STRETCH, space.n - k * STRETCH), is_short(space))
+        return sqrt(total / space.divisor)
     for k in range(ceil_div(space.n, STRETCH)):
         count = min(STRETCH, space.n - k * STRETCH)
         a = stretch_of(space, first, k * STRETCH, count, spare)
         b = stretch_of(space, second, k * STRETCH, count, &spare[STRETCH])
-        total += square_distance(a, b, count)
-    return sqrt(total / space.n) if ordinary(total) else rescaled_distance(space, first, second, spare)
+        total += square_distance(a, b, count, is_short(space))
+    return sqrt(total / space.divisor) if ordinary(total) else rescaled_distance(space, first, second, spare)
 
 
 cdef inline bint make_exact(Space* space, Py_ssize_t column) noexcept nogil:
@@ -134,13 +135,13 @@ cdef inline int measure_all_pairs(Space* space, Arena* arena) noexcept nogil:
         read_columns(space.table, band * pitch, count, 0, m, columns, pitch)
         for a in range(m):
             for b in range(max(a, 1)):      # column 0 meets itself, so that a lone NaN is noticed
-                space.pairs[a * m + b] += square_distance(columns + a * pitch, columns + b * pitch, count)
+                space.pairs[a * m + b] += square_distance(columns + a * pitch, columns + b * pitch, count, False)
         if stopped(space.team, 0, 0):
             return STOPPED
     for a in range(m):
         for b in range(a):
             total = space.pairs[a * m + b]
-            total = sqrt(total / space.n) if ordinary(total) else exact_distance(space, a, b)
+            total = sqrt(total / space.divisor) if ordinary(total) else exact_distance(space, a, b)
             space.pairs[a * m + b] = space.pairs[b * m + a] = total
             if not isfinite(total):
                 return NOT_FINITE

@@ -1,51 +1,19 @@
-# Distances between short columns, taken outright with lanes across the centres of a batch. Rows add in turn.
+# Distances from a short column to the whole batch, with lanes across the centres. Rows add in turn.
+#
+# This is for columns that the sketches cannot tell apart, as in tight clusters.
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint64_t
 
-from common.arena cimport Arena, take
 from common.integers cimport ceil_div, round_up
-from common.simd cimport LANES64, at_least_f64, f64v, largest_f64, lowest_bit, min_f64, prefetch, splat_f64
-from common.status cimport NOT_FINITE, NO_MEMORY, OK, STOPPED
-from common.table cimport BLOCK, PANEL, Column, by_rows, column_of, plain_doubles
-from common.team cimport run, stopped, team_size
-from common.tiles cimport read_column, view_tile
+from common.simd cimport LANES64, at_least_f64, f64v, largest_f64, lowest_bit, min_f64, splat_f64
+from common.tiles cimport read_column
 from common.unroll cimport FOUR, ONE, how_many, one_or_four
-from nets.distances cimport LEAST_ORDINARY, exact_distance, ordinary
-from nets.space cimport BATCH, Space, meet
+from nets.distances cimport LEAST_ORDINARY, SQUARING_ERROR, exact_distance, ordinary, stretch_of
+from nets.space cimport BATCH, SHORT_ROWS, Space, meet
 
 
 cdef enum:
-    SHORT_ROWS = 128        # up to here, a distance costs about as little as a bound on it
     ROWS_PER_CHECK = 16     # between looks at whether a sum is already too large
-    LINE_COLUMNS = 8        # float64 columns that share a cache line
-    COLUMNS_AHEAD = 3 * LINE_COLUMNS
-
-cdef extern from * nogil:
-    const double REACH_ROUNDING "1e-15"     # relative: a tie must survive the squaring of a distance
-
-
-cdef inline int check_entries(void* context, Py_ssize_t panel, int worker) noexcept nogil:
-    cdef const Space* space = <const Space*>context
-    cdef double[BLOCK * PANEL] spare
-    cdef const double* tile
-    cdef Py_ssize_t block, n_rows, step, i, j, count = min(PANEL, space.m - panel * PANEL)
-    cdef int bad = 0
-    for block in range(ceil_div(space.n, BLOCK)):
-        n_rows, step = min(BLOCK, space.n - block * BLOCK), round_up(count, LANES64)
-        tile = view_tile(space.table, block * BLOCK, n_rows, panel * PANEL, count, spare, &step, False)
-        for i in range(n_rows):
-            for j in range(count):
-                bad |= tile[i * step + j] - tile[i * step + j] != 0     # true of NaN and infinity
-    if bad:
-        return NOT_FINITE
-    return STOPPED if stopped(space.team, worker, 0) else OK
-
-
-cdef inline int prepare_short(Space* space, Arena* arena) noexcept nogil:
-    space.batch = <double*>take(arena, 8 * BATCH * space.n)
-    if arena.failed:
-        return NO_MEMORY
-    return run(space.team, check_entries, space, ceil_div(space.m, PANEL), team_size(space.team))
 
 
 cdef inline void place_centre(Space* space, Py_ssize_t rank) noexcept nogil:
@@ -58,8 +26,8 @@ cdef inline void place_centre(Space* space, Py_ssize_t rank) noexcept nogil:
             space.batch[i * BATCH + slot] = entries[i]
 
 
-cdef inline f64v add_squares(const double* centres, const double* entries, Py_ssize_t step, Py_ssize_t n, f64v reach,
-                             f64v* squares, one_or_four n_vectors) noexcept nogil:
+cdef inline f64v add_squares(const double* centres, const double* entries, Py_ssize_t n, f64v reach, f64v* squares,
+                             one_or_four n_vectors) noexcept nogil:
     """Fill one or four vectors of `squares`, and return their least. It gives up once all are past `reach`."""
     cdef f64v[4] sums
     cdef f64v gap, least = reach, entry
@@ -68,7 +36,7 @@ cdef inline f64v add_squares(const double* centres, const double* entries, Py_ss
         sums[v] = splat_f64(0)
     for start in range(ceil_div(n, ROWS_PER_CHECK)):
         for i in range(ROWS_PER_CHECK * start, min(n, ROWS_PER_CHECK * (start + 1))):
-            entry = splat_f64(entries[i * step])
+            entry = splat_f64(entries[i])
             for v in range(how_many(n_vectors)):
                 gap = (<const f64v*>(centres + i * BATCH))[v] - entry
                 sums[v] += gap * gap
@@ -82,46 +50,34 @@ cdef inline f64v add_squares(const double* centres, const double* entries, Py_ss
     return least
 
 
-cdef inline void update_short(Space* space, const int64_t* columns, Py_ssize_t count) noexcept nogil:
+cdef inline void meet_batch(Space* space, Py_ssize_t column) noexcept nogil:
+    """The column's distance must be exact."""
     cdef double[SHORT_ROWS] spare
     cdef double[BATCH] squares
-    cdef const double* entries
-    cdef Column source
-    cdef Py_ssize_t k, i, column, step, first, v, slot, n = space.n, size = space.net.n_centers - space.flushed
-    cdef Py_ssize_t end = ceil_div(size, LANES64)
-    cdef f64v reach, least
-    cdef double smallest
-    cdef uint64_t nearest
-    cdef size_t ahead
-    for k in range(count):
-        column = columns[k]
-        source, first = column_of(space.table, column), (space.seen[column] - space.flushed) // LANES64
-        entries, step = <const double*>source.data, source.stride // 8
-        if space.table.indptr != NULL or not plain_doubles(&source):
-            read_column(space.table, 0, n, column, &spare[0])
-            entries, step = spare, 1
-        if by_rows(space.table):        # the columns of a cache line share the fetching of a later one
-            ahead = <size_t>source.data + COLUMNS_AHEAD * space.table.column_stride
-            for i in range(ceil_div(n - column % LINE_COLUMNS, LINE_COLUMNS)):
-                prefetch(<const void*>(ahead + (column % LINE_COLUMNS + i * LINE_COLUMNS) * source.stride))
-        reach = splat_f64(max(space.net.distance[column] ** 2 * n * (1 + REACH_ROUNDING), LEAST_ORDINARY))
-        v, least = first, splat_f64(INFINITY)
-        while v + 4 <= end:
-            least = min_f64(least, add_squares(space.batch + v * LANES64, entries, step, n, reach, <f64v*>squares + v,
-                                               FOUR))
-            v += 4
-        for v in range(v, end):
-            least = min_f64(least, add_squares(space.batch + v * LANES64, entries, step, n, reach, <f64v*>squares + v,
-                                               ONE))
-        if first == end or not at_least_f64(reach, least):
-            continue
-        smallest, nearest = -largest_f64(-least), 0
+    cdef Py_ssize_t slot, n = space.n, size = space.net.n_centers - space.flushed
+    cdef Py_ssize_t first = (space.seen[column] - space.flushed) // LANES64, end = ceil_div(size, LANES64), v = first
+    cdef const double* entries = stretch_of(space, column, 0, n, spare)
+    cdef double square = space.net.distance[column] ** 2 * space.divisor
+    cdef f64v reach = splat_f64(max(square * (1 + SQUARING_ERROR), LEAST_ORDINARY)), least = splat_f64(INFINITY)
+    while v + 4 <= end:
+        least = min_f64(least, add_squares(space.batch + v * LANES64, entries, n, reach, <f64v*>squares + v, FOUR))
+        v += 4
+    for v in range(v, end):
+        least = min_f64(least, add_squares(space.batch + v * LANES64, entries, n, reach, <f64v*>squares + v, ONE))
+    if not at_least_f64(reach, least):
+        return
+    cdef double smallest = -largest_f64(-least)
+    cdef uint64_t nearest = 0
+    if ordinary(smallest):
+        reach = min_f64(reach, splat_f64(smallest * (1 + SQUARING_ERROR)))      # these may round to one distance
         for v in range(first, end):
-            nearest |= <uint64_t>at_least_f64(splat_f64(smallest), (<f64v*>squares)[v]) << (v * LANES64)
-        if ordinary(smallest):
-            meet(space, column, space.flushed + lowest_bit(nearest), sqrt(smallest / n))
-            continue
-        for slot in range(first * LANES64, size):
-            if not ordinary(squares[slot]):
-                meet(space, column, space.flushed + slot,
-                     exact_distance(space, column, space.net.order[space.flushed + slot]))
+            nearest |= <uint64_t>at_least_f64(reach, (<f64v*>squares)[v]) << (v * LANES64)
+        nearest &= ~0ULL >> (BATCH - size)
+        while nearest:
+            slot, nearest = lowest_bit(nearest), nearest & (nearest - 1)
+            meet(space, column, space.flushed + slot, sqrt(squares[slot] / space.divisor))
+        return
+    for slot in range(first * LANES64, size):
+        if not ordinary(squares[slot]):
+            meet(space, column, space.flushed + slot,
+                 exact_distance(space, column, space.net.order[space.flushed + slot]))

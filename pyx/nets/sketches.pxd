@@ -5,7 +5,7 @@
 # from its rounded self is known. Both work on columns less `origin`, times `gain`.
 # A bound that comes out NaN rules nothing out.
 from libc.math cimport NAN, fabs, frexp, isfinite, ldexp, sqrt
-from libc.stdint cimport int16_t
+from libc.stdint cimport int16_t, uint32_t
 from libc.string cimport memset
 
 from common.arena cimport Arena, take
@@ -15,12 +15,12 @@ from common.simd cimport (
     LANES16, LANES64, f64v, largest_f64, max_f64, rough_fma_f64, splat_f64, splat_u64, sum_f64, u64v,
 )
 from common.status cimport NOT_FINITE, NO_MEMORY, OK, STOPPED
-from common.table cimport BLOCK, Table, by_rows
+from common.table cimport BLOCK, by_rows
 from common.team cimport run, stopped, team_size
 from common.tiles cimport read_column, read_columns, reads_as_floats
 from common.unroll cimport FOUR
 from nets.distances cimport STRETCH, ordinary
-from nets.space cimport MAX_DIRECTIONS, Sketch, Sketches, Space
+from nets.space cimport BATCH, MAX_DIRECTIONS, SHORT_ROWS, Sketch, Sketches, Space, sampled_column
 
 
 cdef enum:
@@ -30,12 +30,12 @@ cdef enum:
     GAIN_SAMPLES = 4            # columns that set `gain`
     TRIAL_DIRECTIONS = 8        # if each of these is mostly new, the class has no low dimension to find
     PROJECTION_ROWS = 512       # of the basis, that serve every column of a task while they are in the cache
+    PAIRED_ROWS = 512           # up to here, products are taken with lanes across the centres
     LONGEST_ROUNDED = 32700     # under 32,767 by more than rounding can add
     MAX_COPY = 1 << 29          # bytes of columns that may be copied to make them contiguous
     MAX_WORKER_ROWS = 1 << 20   # over all workers, so that their scratch stays within 128 MiB
 
 cdef extern from * nogil:
-    const double GOLDEN_SECTION "0.6180339887"      # its multiples fall evenly, and in step with no period of a table
     const double LENGTH_MARGIN "1e-5"               # relative: far above the float32 rounding of a projected length
     const double DEPENDENT "1e-20"                  # a column that keeps less of its squared length is all rounding
     const double MOST_SQUARE "1e30"                 # squared lengths must fit a float32, with room to add them
@@ -54,8 +54,7 @@ cdef inline void shift_column(const Space* space, const double* column, double* 
 
 
 cdef inline void read_sample(Space* space, Py_ssize_t k) noexcept nogil:
-    read_column(space.table, 0, space.n, <Py_ssize_t>((GOLDEN_SECTION * (k + 1)) % 1 * space.m),
-                space.sketches.basis + k * space.pitch)
+    read_column(space.table, 0, space.n, sampled_column(space, k), space.sketches.basis + k * space.pitch)
 
 
 cdef inline int find_basis(Space* space) noexcept nogil:
@@ -72,7 +71,7 @@ cdef inline int find_basis(Space* space) noexcept nogil:
     # A power of two rounds nothing. A size that it could not undo is left as it is.
     frexp(largest if 1e-290 < largest < 1e290 else 1, &exponent)
     sketches.gain = ldexp(1, -exponent)
-    sketches.to_length = sketches.gain * sqrt(space.n) * (1 + LENGTH_MARGIN)
+    sketches.to_length = sketches.gain * sqrt(space.divisor) * (1 + LENGTH_MARGIN)
     for k in range(sketches.n_directions):
         vector = sketches.basis + k * pitch
         if k >= GAIN_SAMPLES:
@@ -102,9 +101,10 @@ cdef inline int find_basis(Space* space) noexcept nogil:
 
 
 cdef inline bint round_column(const double* shifted, Py_ssize_t pitch, int16_t* out, Sketch* sketch) noexcept nogil:
-    """What an int32 lane meets of a stretch is never longer than 32,767, so no sum of products overflows.
+    """False if the column is too large, or not finite.
 
-    False if the column is too large, or not finite.
+    What an int32 lane meets is never longer than 32,767, so no sum of products overflows. With lanes across the
+    centres that is the whole column, and otherwise a share of a stretch.
     """
     cdef Py_ssize_t k, i, start
     cdef double total = 0, longest = 1e-200     # not 0, since it divides
@@ -124,8 +124,8 @@ cdef inline bint round_column(const double* shifted, Py_ssize_t pitch, int16_t* 
         memset(out, 0, 2 * pitch)
         sketch.place_error = sketch.error = sketch.square = sketch.unit = NAN
         return False
-    sketch.unit = sqrt(longest) / <double>LONGEST_ROUNDED
-    cdef f64v inverse = splat_f64(1 / sketch.unit)
+    cdef double unit = sqrt(max(longest, total) if pitch <= PAIRED_ROWS else longest) / <double>LONGEST_ROUNDED
+    cdef f64v inverse = splat_f64(1 / unit)
     for k in range(4):
         squares[k] = errors[k] = splat_f64(0)
     for i in range(pitch // LANES16):
@@ -138,13 +138,14 @@ cdef inline bint round_column(const double* shifted, Py_ssize_t pitch, int16_t* 
             errors[k] = rough_fma_f64(errors[k], scaled - whole, scaled - whole)
             packed |= (<u64v>biased & 0xFFFF) << (16 * k)
         (<u64v*>out)[i] = packed
-    sketch.square = sum_f64(squares[0] + squares[1] + squares[2] + squares[3]) * sketch.unit * sketch.unit
+    sketch.unit = unit
+    sketch.square = sum_f64(squares[0] + squares[1] + squares[2] + squares[3]) * unit * unit
     sketch.place_error = FLOAT32_ROUNDING * sqrt(total) + FLOAT32_UNDERFLOW
-    sketch.error = sqrt(sum_f64(errors[0] + errors[1] + errors[2] + errors[3])) * sketch.unit + sketch.place_error
+    sketch.error = sqrt(sum_f64(errors[0] + errors[1] + errors[2] + errors[3])) * unit + sketch.place_error
     return True
 
 
-cdef inline void place_columns(const Space* space, const double* shifted, Py_ssize_t count, Sketch* out) noexcept nogil:
+cdef inline void place_columns(const Space* space, const double* shifted, Py_ssize_t count, float* out) noexcept nogil:
     """Project some columns, a few hundred rows at a time, so that each part of the basis serves them all."""
     cdef const Sketches* sketches = space.sketches
     cdef double[PACK_COLUMNS][MAX_DIRECTIONS] places
@@ -162,7 +163,7 @@ cdef inline void place_columns(const Space* space, const double* shifted, Py_ssi
                              &places[4 * j][4 * i], MAX_DIRECTIONS, <const f64v*>NULL, FOUR)
     for j in range(count):
         for k in range(sketches.n_directions):
-            out[j].place[k] = <float>places[j][k]
+            out[j * sketches.n_directions + k] = <float>places[j][k]
 
 
 cdef inline int sketch_columns(void* context, Py_ssize_t task, int worker) noexcept nogil:
@@ -184,22 +185,27 @@ cdef inline int sketch_columns(void* context, Py_ssize_t task, int worker) noexc
             for i in range(space.n):
                 if not isfinite(shifted[j * pitch + i]):
                     return NOT_FINITE
-    place_columns(space, shifted, count, sketches.of + first)
+    if sketches.n_directions:
+        place_columns(space, shifted, count, sketches.places + first * sketches.n_directions)
     return STOPPED if stopped(space.team, worker, 0) else OK
 
 
-cdef inline void find_origin(const Table* table, double* rows) noexcept nogil:
-    """The median of three columns, row by row. Subtracting it removes offsets, and what near-copies share."""
-    cdef double[BLOCK] a, b, c
-    cdef Py_ssize_t block, i, n_rows
-    memset(rows, 0, round_up(table.n_rows, BLOCK) * 8)
-    for block in range(ceil_div(table.n_rows, BLOCK)):
-        n_rows = min(BLOCK, table.n_rows - block * BLOCK)
-        read_column(table, block * BLOCK, n_rows, 0, &a[0])
-        read_column(table, block * BLOCK, n_rows, table.n_columns // 2, &b[0])
-        read_column(table, block * BLOCK, n_rows, table.n_columns - 1, &c[0])
+cdef inline double middle(double a, double b, double c) noexcept nogil:
+    return max(min(a, b), min(max(a, b), c))
+
+
+cdef inline void find_origin(const Space* space) noexcept nogil:
+    """Subtracting it removes offsets, and what near-copies share. It is Tukey's ninther, row by row: the median of
+    three medians of three columns, which a few outliers cannot move far."""
+    cdef double[9][BLOCK] x
+    cdef Py_ssize_t block, i, k, n_rows
+    for block in range(ceil_div(space.n, BLOCK)):
+        n_rows = min(BLOCK, space.n - block * BLOCK)
+        for k in range(9):
+            read_column(space.table, block * BLOCK, n_rows, sampled_column(space, k), &x[k][0])
         for i in range(n_rows):
-            rows[block * BLOCK + i] = max(min(a[i], b[i]), min(max(a[i], b[i]), c[i]))
+            space.sketches.origin[block * BLOCK + i] = middle(
+                middle(x[0][i], x[1][i], x[2][i]), middle(x[3][i], x[4][i], x[5][i]), middle(x[6][i], x[7][i], x[8][i]))
 
 
 cdef inline int make_sketches(Space* space, Arena* arena) noexcept nogil:
@@ -210,14 +216,20 @@ cdef inline int make_sketches(Space* space, Arena* arena) noexcept nogil:
         return NO_MEMORY
     memset(sketches, 0, sizeof(Sketches))
     space.sketches = sketches
-    sketches.n_directions = round_up(min(MAX_DIRECTIONS, space.m // COLUMNS_PER_DIRECTION), 4)
+    if space.n <= SHORT_ROWS:       # products then cost little more than projections
+        space.batch = <double*>take(arena, 8 * BATCH * space.n)
+    else:
+        sketches.n_directions = round_up(min(MAX_DIRECTIONS, space.m // COLUMNS_PER_DIRECTION), 4)
     sketches.width = PACK_COLUMNS if pitch <= SHORT_PITCH else 16
     space.at_least = <double*>take(arena, 8 * space.m)
     sketches.of = <Sketch*>take(arena, space.m * sizeof(Sketch))
+    sketches.places = <float*>take(arena, 4 * space.m * sketches.n_directions)
     sketches.rounded = <int16_t*>take(arena, 2 * space.m * pitch)
-    sketches.origin = <double*>take(arena, 8 * round_up(space.n, BLOCK))
-    sketches.basis = <double*>take(arena, 8 * sketches.n_directions * pitch)
+    sketches.origin = <double*>take(arena, 8 * space.n)
+    sketches.basis = <double*>take(arena, 8 * max(sketches.n_directions, GAIN_SAMPLES) * pitch)
     sketches.spare = <double*>take(arena, 8 * n_workers * sketches.width * pitch)
+    if pitch <= PAIRED_ROWS:
+        sketches.batch_pairs = <uint32_t*>take(arena, 2 * BATCH * pitch)
     if reads_as_floats(space.table) and 4 * pitch * space.m <= MAX_COPY:
         space.narrow_copy = <float*>take(arena, 4 * pitch * space.m)
     elif by_rows(space.table) and 8 * pitch * space.m <= MAX_COPY:
@@ -225,7 +237,9 @@ cdef inline int make_sketches(Space* space, Arena* arena) noexcept nogil:
     if arena.failed:
         return NO_MEMORY
     memset(space.at_least, 0, 8 * space.m)
-    find_origin(space.table, sketches.origin)
+    if sketches.batch_pairs != NULL:
+        memset(sketches.batch_pairs, 0, 2 * BATCH * pitch)
+    find_origin(space)
     cdef int status = find_basis(space)
     if status != OK:
         return status

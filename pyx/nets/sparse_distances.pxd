@@ -75,8 +75,8 @@ cdef inline double merged_distance(const Space* space, Py_ssize_t first, Py_ssiz
                 add_square(&safe, a, b)
             total += (a - b) * (a - b)
         if not rescale and ordinary(total):
-            return sqrt(total / space.n)
-    return safe.size * sqrt(safe.sum / space.n)
+            return sqrt(total / space.divisor)
+    return safe.size * sqrt(safe.sum / space.divisor)
 
 
 cdef inline void update_sparse(Space* space, const int64_t* columns, Py_ssize_t count) noexcept nogil:
@@ -88,9 +88,9 @@ cdef inline void update_sparse(Space* space, const int64_t* columns, Py_ssize_t 
         j = columns[k]
         both, nearest = rows.squares[j] + rows.squares[centre], space.net.distance[j]
         square = both - 2 * rows.products[j]
-        if ordinary(both) and square - rounding * both > nearest * nearest * space.n:
+        if ordinary(both) and square - rounding * both > nearest * nearest * space.divisor:
             continue
         if ordinary(both) and square > both / <double>MOST_CANCELLATION:
-            meet(space, j, rank, sqrt(square / space.n))
+            meet(space, j, rank, sqrt(square / space.divisor))
         else:
             meet(space, j, rank, merged_distance(space, j, centre))

@@ -11,15 +11,19 @@ from common.table cimport Table, mostly_zeros
 from common.team cimport Team, run, stopped, team_size
 from nets.api cimport Net
 from nets.bit_distances cimport make_bits, update_bits
+from nets.box_search cimport meet_boxes, update_boxed
+from nets.box_tree cimport make_boxes
 from nets.distances cimport make_exact, measure_all_pairs, update_all_pairs
-from nets.short_distances cimport SHORT_ROWS, place_centre, prepare_short, update_short
 from nets.sketch_search cimport MANY_CENTRES, QUEUE, sketch_centre, update_sketched
 from nets.sketches cimport make_sketches
-from nets.space cimport ALL_PAIRS, BATCH, BITS, ROW_GROUP, SHORT, SKETCHED, SPARSE_ROWS, Space
+from nets.space cimport BATCH, BOX_ROWS, ROW_GROUP, Space
 from nets.sparse_distances cimport make_sparse_rows, multiply_centre, update_sparse
+from suprema._kernels.nets cimport ALL_PAIRS, BITS, BOXES, SKETCHED, SPARSE_ROWS
 
 cdef enum:
     FEW_COLUMNS = 96                # up to here, measuring every pair in one pass over the table is the quickest
+    FLAT_ROWS = 8                   # up to here, boxes rule out most columns
+    MOST_BOXED = 1 << 30            # columns, whose places must fit an int32
     # A task of a flush takes whole queues of columns: enough of them to hide its own cost, and few enough to share.
     TASK_ENTRIES = 1 << 17          # for each place in the queue
     MAX_TASK_QUEUES = 512
@@ -27,6 +31,7 @@ cdef enum:
     MEETING_OVERHEAD = 32           # in vector operations, beside those on the rows
     THREADED_WORK = 3_000_000       # vector operations: a smaller flush ends about as soon as a thread could join it
     BATCH_GROWTH = 15               # the first centres lower most distances, so the batches start at 1 and 16
+    BAR_SAMPLES = 256               # at most: running out of leaders forces a flush, which costs more with more columns
     NEAR_TOP = 15                   # the first four rows of the heap, whose columns will soon be wanted
     MAX_LEVELS = 24                 # of chaining; a scale under 2^-24 of the first adds nothing that shows
 
@@ -36,8 +41,8 @@ cdef inline void update(Space* space, const int64_t* columns, Py_ssize_t count) 
     cdef Py_ssize_t k
     if space.route == SKETCHED:
         update_sketched(space, columns, count)
-    elif space.route == SHORT:
-        update_short(space, columns, count)
+    elif space.route == BOXES:
+        update_boxed(space, columns, count)
     elif space.route == BITS:
         update_bits(space, columns, count)
     elif space.route == SPARSE_ROWS:
@@ -87,13 +92,16 @@ cdef struct Leaders:
 cdef inline int flush(Space* space, Leaders* leaders) noexcept nogil:
     """Bring every open column up to date, close those at distance 0, and pick the leaders afresh."""
     cdef const double* distance = space.net.distance
-    cdef Py_ssize_t k, kept = 0, meetings = space.n_open * (space.net.n_centers - space.flushed)
+    cdef int64_t* kept = space.open
+    cdef int64_t column
+    cdef Py_ssize_t meetings = space.n_open * (space.net.n_centers - space.flushed)
     cdef Py_ssize_t rows_at_once = 64 if space.route == BITS else 8
     cdef int status, n_workers = team_size(space.team)
-    for k in range(space.n_open):
-        space.open[kept] = space.open[k]
-        kept += distance[space.open[k]] > 0
-    space.n_open = kept
+    for column in space.open[:space.n_open]:
+        if distance[column] > 0:
+            kept[0] = column
+            kept += 1
+    space.n_open = kept - space.open
     if space.route == ALL_PAIRS or meetings * (space.n // rows_at_once + MEETING_OVERHEAD) < THREADED_WORK:
         n_workers = 1
     if space.flushed < space.net.n_centers:
@@ -101,21 +109,24 @@ cdef inline int flush(Space* space, Leaders* leaders) noexcept nogil:
         if status != OK:
             return status
     space.flushed = space.net.n_centers
-    pick_leaders(space, leaders)
+    if space.route != BOXES:
+        pick_leaders(space, leaders)
     return OK
 
 
 cdef inline void pick_leaders(Space* space, Leaders* leaders) noexcept nogil:
     """A heap of every open column would cost more to build than a batch uses of it, so a sample sets a bar."""
     cdef const double* distance = space.net.distance
-    cdef Py_ssize_t k, step = 2 if space.route == SPARSE_ROWS else 8 * BATCH
+    cdef int64_t column
+    cdef Py_ssize_t k, step = 2 if space.route == SPARSE_ROWS else max(8 * BATCH, space.n_open // BAR_SAMPLES)
     leaders.bar, leaders.size = -1, 0
     if space.n_open > 4 * step:     # about `step` columns pass the bar, so with few more it saves nothing
         for k in range(space.n_open // step):
             leaders.bar = max(leaders.bar, distance[space.open[k * step]])
-    for k in range(space.n_open):
-        leaders.heap[leaders.size] = space.open[k]
-        leaders.size += distance[space.open[k]] >= leaders.bar
+    for column in space.open[:space.n_open]:
+        if distance[column] >= leaders.bar:
+            leaders.heap[leaders.size] = column
+            leaders.size += 1
     for k in range(leaders.size // 2 - 1, -1, -1):
         sift_down(distance, leaders.heap, leaders.size, k)
 
@@ -128,10 +139,17 @@ cdef inline void add_centre(Space* space, Py_ssize_t column) noexcept nogil:
     net.n_centers += 1
     if space.route == SKETCHED:
         sketch_centre(space, rank)
-    elif space.route == SHORT:
-        place_centre(space, rank)
+    elif space.route == BOXES:
+        meet_boxes(space, column)
     elif space.route == SPARSE_ROWS:
         multiply_centre(space, column)
+
+
+cdef inline bint suits_boxes(const Space* space) noexcept nogil:
+    """Beyond FLAT_ROWS they rule out little, but a few passes over them still cost less than making sketches."""
+    if space.table.indptr != NULL or space.m > MOST_BOXED:
+        return False
+    return space.n <= FLAT_ROWS or (space.n <= BOX_ROWS and space.net.max_centers <= BATCH)
 
 
 cdef inline int choose_route(Space* space, Arena* arena) noexcept nogil:
@@ -146,9 +164,11 @@ cdef inline int choose_route(Space* space, Arena* arena) noexcept nogil:
     if space.m <= FEW_COLUMNS:
         space.route = ALL_PAIRS
         return measure_all_pairs(space, arena)
-    if space.n <= SHORT_ROWS:
-        space.route = SHORT
-        return prepare_short(space, arena)
+    if suits_boxes(space):
+        space.route = BOXES
+        status = make_boxes(space, arena)
+        if status != DECLINED:
+            return status
     space.route = SKETCHED
     return make_sketches(space, arena)
 
@@ -226,7 +246,9 @@ cdef inline int grow_net(Space* space, Leaders* leaders) noexcept nogil:
     cdef double scale = INFINITY
     cdef int status
     while net.n_centers < net.max_centers:
-        if needs_flush(space, leaders):
+        if space.route == BOXES:        # which know the farthest column, and have no batches
+            leaders.heap[0], leaders.size = space.boxes.farthest, 1
+        elif needs_flush(space, leaders):
             status = flush(space, leaders)
             if status != OK:
                 return status
@@ -276,12 +298,14 @@ cdef inline int traverse(const Table* table, Net* net, Team* team) noexcept nogi
     memset(&space, 0, sizeof(space))
     space.table, space.net, space.team = table, net, team
     space.n, space.m, space.pitch, space.n_open = table.n_rows, m, round_up(table.n_rows, ROW_GROUP), m
+    space.divisor = 1 if net.euclidean else space.n
     space.open, space.seen, space.rank = lists, lists + m, net.nearest
     cdef Leaders leaders = Leaders(lists + 2 * m, 0, -1)
     net.n_centers = 0
     for j in range(m):
         space.open[j], space.seen[j], space.rank[j], net.distance[j] = j, 0, 0, INFINITY
     cdef int status = choose_route(&space, &arena)
+    net.route = space.route
     if status == OK:
         status = grow_net(&space, &leaders)
     if status == OK:

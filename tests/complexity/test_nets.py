@@ -11,6 +11,8 @@ from scipy.spatial.distance import cdist
 
 import suprema as sp
 from suprema import reference
+from suprema._kernels import nets as kernels
+from suprema._kernels.nets import Route
 
 KINDS = {
     "random": lambda r, s: r.random(s),
@@ -51,6 +53,132 @@ def test_matches_twin(build, rng, kind, shape, max_centers):
 def test_any_shape_start_and_stop(kind, n, m, n_start, more):
     rng = np.random.default_rng(n * m)
     assert_matches_twin(KINDS[kind](rng, (n, m)), rng.permutation(m)[:n_start].tolist(), n_start + more)
+
+
+@pytest.fixture
+def routes(monkeypatch):
+    """The route of each traversal so far."""
+    taken, traverse = [], kernels.traverse
+
+    def recorded(*arguments):
+        size, route = traverse(*arguments)
+        taken.append(route)
+        return size, route
+
+    monkeypatch.setattr(kernels, "traverse", recorded)
+    return taken
+
+
+def in_turn(points, max_centers):
+    """The Euclidean traversal, with squares added in turn, and ties among the rounded distances going to the first."""
+    distances, nearest, order, radii = np.full(len(points), np.inf), 0, [], []
+    while len(order) < max_centers and distances.max() > 0:
+        order.append(distances.argmax())
+        radii.append(distances.max())
+        to_newest = np.sqrt(sum(np.square(x - x[order[-1]]) for x in points.T))
+        distances, nearest = np.minimum(distances, to_newest), np.where(to_newest < distances, order[-1], nearest)
+    return order, radii, distances, nearest
+
+
+CLOUDS = {
+    "uniform": lambda r, s: r.random(s),
+    "lattice": lambda r, s: r.integers(0, 12, s) / 10,  # sums that differ by a rounding have the same root
+    "outliers": lambda r, s: r.random(s) * np.where(r.random((s[0], 1)) < 0.01, 1e12, 1),
+    "one point, mostly": lambda r, s: np.where(r.random((s[0], 1)) < 0.9, 0.5, r.random(s)),
+    "copies": lambda r, s: r.random((50, s[1]))[r.integers(0, 50, s[0])],
+    "tight clusters": lambda r, s: r.random((2, s[1]))[r.integers(0, 2, s[0])] + 1e-7 * r.random(s),
+    "distant lattices": lambda r, s: r.integers(0, 3, s) / 10 + 1e5 * (np.arange(s[1]) == 0) * r.integers(0, 2, s),
+    "sorted line": lambda r, s: np.outer(np.arange(s[0]), r.random(s[1])),
+}
+
+
+@pytest.mark.parametrize(
+    ("shape", "max_centers", "route"),
+    [
+        ((5000, 1), 200, Route.BOXES),
+        ((40_000, 3), 70, Route.BOXES),
+        ((300, 8), 300, Route.BOXES),
+        ((1500, 16), 40, Route.BOXES),
+        ((1500, 9), 200, Route.SKETCHED),
+        ((700, 128), 100, Route.SKETCHED),
+    ],
+)
+@pytest.mark.parametrize("cloud", CLOUDS)
+def test_short_points_match_the_definition_to_the_bit(routes, rng, cloud, shape, max_centers, route):
+    points = CLOUDS[cloud](rng, shape)
+    order, radii, distances, nearest = in_turn(points, max_centers)
+    for net in on_every_build(lambda: sp.farthest_first(points, points="rows", max_centers=max_centers)):
+        assert_array_equal([net.order, net.radii], [order, radii])
+        assert_array_equal([net.distances, net.nearest], [distances, nearest])
+    assert set(routes) == {route}
+
+
+def test_boxes_and_sketches_agree_on_starts_radii_and_links(routes, rng):
+    """Rows of zeros change the route and no sum. Four times as many rows halve each distance."""
+    values = rng.normal(size=(5, 3000))
+    values[:, 7] = values[:, 2]
+    padded = np.r_[values, np.zeros((15, 3000))]
+    boxed, sketched = (sp.farthest_first(v, start=[2, 900, 7, 5], radius=r) for v, r in [(values, 0.4), (padded, 0.2)])
+    assert_array_equal([boxed.order, boxed.radii], [sketched.order, 2 * sketched.radii])
+    assert_array_equal(boxed.nearest, sketched.nearest)
+    assert sp.chaining_bound(values).value == pytest.approx(4 * sp.chaining_bound(padded).value, rel=1e-6)
+    assert routes == [Route.BOXES, Route.SKETCHED] * 2
+
+
+@pytest.mark.parametrize("factor", [2.0**-900, 2.0**900])
+def test_boxes_decline_entries_that_cannot_be_squared(routes, rng, factor):
+    values = rng.random((3, 500))
+    assert_array_equal(sp.farthest_first(values * factor).order, sp.farthest_first(values).order)
+    assert routes == [Route.SKETCHED, Route.BOXES]
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "form", "route"),
+    [
+        ("random", (300, 40), "read-only", Route.ALL_PAIRS),
+        ("random", (300, 400), "read-only", Route.SKETCHED),
+        ("clusters", (600, 200), "read-only", Route.SKETCHED),
+        ("bool", (90, 200), "read-only", Route.BITS),
+        ("sparse", (300, 200), "csr", Route.SPARSE_ROWS),
+    ],
+)
+def test_rows_are_apart_by_euclidean_distances(routes, rng, kind, shape, form, route):
+    points = KINDS[kind](rng, shape).T
+    net = sp.farthest_first(FORMS[form](points), points="rows", max_centers=30)
+    order, radii, distances, _ = in_turn(points.astype(float), 30)
+    assert_array_equal(net.order, order)
+    assert_allclose(np.r_[net.radii, net.distances], np.r_[radii, distances], rtol=1e-12)
+    assert routes == [route]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_rows_in_every_container(rng, form):
+    points = rng.random((300, 3))
+    net = sp.farthest_first(FORMS[form](points), points="rows")
+    assert_array_equal([net.order, net.radii], in_turn(points, 300)[:2])
+    assert net.names is None
+
+
+def test_rows_are_named_and_reported_as_rows():
+    cities = pd.DataFrame({"x": [2**60, 2**60 + 3, 2**60], "y": [0, 4, 1.0]}, index=["a", "b", "c"])
+    net = sp.farthest_first(cities, points="rows", radius=1)
+    assert net.to_frame().to_dict("index") == {"a": {"row": 0, "radius": np.inf}, "b": {"row": 1, "radius": 5}}
+    assert "2 centres cover 3 rows within 1" in str(net)
+    assert "Euclidean" in str(net)
+    assert sp.farthest_first([0, 1, 10], points="rows").order.tolist() == [0, 2, 1]
+    with pytest.raises(ValueError, match="row 1 and row 2 of values differ"):
+        sp.farthest_first(np.array([0, 2**60, 2**60 + 1]), points="rows")
+    with pytest.raises(ValueError, match="points must be one of"):
+        sp.farthest_first(cities, points=True)
+
+
+@pytest.mark.parametrize("d", [3, 40])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_entry_of_a_row_is_placed_in_the_callers_table(rng, d, bad):
+    points = rng.random((200, d))
+    points[150:, 2] = bad
+    with pytest.raises(ValueError, match="row 150, column 2"):
+        sp.farthest_first(points, points="rows")
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -1,3 +1,5 @@
+from enum import IntEnum
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,13 @@ _Integers = NDArray[np.int64]
 
 NODE_SIZE: int
 
+class Route(IntEnum):
+    ALL_PAIRS = ...
+    SKETCHED = ...
+    BOXES = ...
+    BITS = ...
+    SPARSE_ROWS = ...
+
 def traverse(
     values: Source,
     start: _Integers,
@@ -17,8 +26,9 @@ def traverse(
     nearest: _Integers,
     distance: _Floats,
     scales: _Integers | None,
+    euclidean: bool,
     crew: Crew,
-) -> int: ...
+) -> tuple[int, int]: ...
 def path_products(
     values: Source, parent: _Integers, leaf: _Integers, offset: _Integers, gain: float, out: _Floats, crew: Crew
 ) -> None: ...

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Sequence, Sized
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from .._core import checks, costs
 from .._core.containers import SMALL
 from .._core.entries import minus, outgrows_float64, shared_offset
+from .._core.labels import index_of
 from .._core.parallel import Schedule
 from .._core.public import public
 from .._core.results import Report, Result, at_most, elided, frame, name_of
@@ -28,6 +30,8 @@ SPARSE_ROW_BYTES = 8  # where each row starts
 class Traversal(Result):
     """The centres that `farthest_first` chose, and how well they cover the other columns.
 
+    With ``points="rows"``, read "row" for "column" throughout.
+
     Attributes
     ----------
     order : ndarray
@@ -41,6 +45,8 @@ class Traversal(Result):
     n_start : int
         How many centres were given as `start`.
     :fields: names
+    points : {"columns", "rows"}
+        What was traversed. Columns are apart by a root mean square difference, and rows by Euclidean distance.
 
     Examples
     --------
@@ -55,6 +61,7 @@ class Traversal(Result):
     distances: Floats
     n_start: int
     names: tuple[Hashable, ...] | None = None
+    points: Literal["columns", "rows"] = "columns"
 
     _example_test = "result.covering_radius < 0.1"
 
@@ -69,7 +76,7 @@ class Traversal(Result):
         Parameters
         ----------
         eps : float or array
-            The distance, as a root mean square difference.
+            The distance, in the sense of `radii`.
 
         Returns
         -------
@@ -93,7 +100,7 @@ class Traversal(Result):
         Parameters
         ----------
         eps : float or array
-            The distance, as a root mean square difference.
+            The distance, in the sense of `radii`.
 
         Returns
         -------
@@ -104,14 +111,14 @@ class Traversal(Result):
     def to_frame(self) -> Foreign:
         """A pandas frame with a row per centre."""
         names = None if self.names is None else [self.names[j] for j in self.order]
-        return frame({"column": self.order, "radius": self.radii}, names)
+        return frame({self.points[:-1]: self.order, "radius": self.radii}, names)
 
     def _report(self) -> Report:
         rows = elided(range(len(self.order)), lambda k: [name_of(self.names, self.order[k]), self.radii[k]])
-        title = (
-            f"{len(self.order):,} centres cover {len(self.nearest):,} columns within {at_most(self.covering_radius)}"
-        )
-        return Report(title, rows, ["column", "radius"], ["Distance is sqrt(mean((f - g)^2)) over these rows."])
+        covered = f"{len(self.nearest):,} {self.points} within {at_most(self.covering_radius)}"
+        title = f"{len(self.order):,} centres cover {covered}"
+        distance = "Euclidean" if self.points == "rows" else "sqrt(mean((f - g)^2)) over these rows"
+        return Report(title, rows, [self.points[:-1], "radius"], [f"Distance is {distance}."])
 
 
 def _count_above(rising: Floats, eps: ArrayLike) -> int | Integers:
@@ -123,15 +130,15 @@ def _n_stored(table: Table) -> int:
     return int(table.data.nnz) if table.sparse else math.prod(table.shape)
 
 
-def check_table_size(table: Table) -> None:
+def check_table_size(table: Table, points: str = "columns") -> None:
     """Refuse a table that is too large to traverse, before anything is allocated for it."""
-    n, m = table.shape
+    (n, m), others = (table.shape, "rows") if points == "columns" else (table.shape[::-1], "columns")
     entries = _n_stored(table)
     if entries > MAX_ENTRIES:
         raise ValueError(f"values has {entries:,} entries; a traversal takes at most 2**33")
-    checks.result_fits(f"a traversal of {m:,} columns", COLUMN_BYTES * m, "use fewer columns")
+    checks.result_fits(f"a traversal of {m:,} {points}", COLUMN_BYTES * m, f"use fewer {points}")
     if table.sparse:
-        checks.result_fits(f"a traversal of {n:,} sparse rows", SPARSE_ROW_BYTES * n, "drop the empty rows")
+        checks.result_fits(f"a traversal of {n:,} sparse {others}", SPARSE_ROW_BYTES * n, f"drop the empty {others}")
 
 
 def traverse(
@@ -141,7 +148,11 @@ def traverse(
     radius: float,
     schedule: Schedule,
     scales: Integers | None = None,
+    *,
+    transposed_from: Table | None = None,
 ) -> Traversal:
+    """Of the columns of `table`. If those were the rows of the user's table, distances are Euclidean."""
+    euclidean = transposed_from is not None
     m = table.shape[1]
     size = m if max_centers is None else min(m, checks.count("max_centers", max_centers, len(start)))
     seconds = _n_stored(table) * (costs.TRAVERSAL_READ + size * costs.TRAVERSAL_CENTRE)
@@ -149,57 +160,58 @@ def traverse(
     radii, distances = np.empty(size), np.empty(m)
     try:
         with schedule.job(size * (m - size / 2), seconds) as job:
-            size = kernels.traverse(table.source(), start, radius, order, radii, nearest, distances, scales, job.crew())
+            outputs = order, radii, nearest, distances, scales
+            size, _ = kernels.traverse(table.source(), start, radius, *outputs, euclidean, job.crew())
         return Traversal(order[:size], radii[:size], nearest, distances, n_start=len(start), names=table.names)
     except BadEntry:
-        raise table.bad_entry() from None
+        raise (transposed_from or table).bad_entry() from None
 
 
 @public
 def farthest_first(
     values: TableLike,
     *,
+    points: Literal["columns", "rows"] = "columns",
     start: int | Sequence[int] | Integers = 0,
     max_centers: int | None = None,
     radius: float = 0.0,
     workers: int | None = None,
     progress: bool = False,
 ) -> Traversal:
-    """Pick columns that represent all the others, by always taking the one farthest from those already picked.
+    """Pick columns, or rows, that represent all the others, by always taking the one farthest from those picked.
 
-    The columns picked are called centres. The distance between columns f and g is ``sqrt(mean((f - g)^2))``. However
-    early you stop, the centres are far apart and every column is close to one of them.
+    Those picked are called centres. However early you stop, they are far apart and every point is close to one of them.
 
     Parameters
     ----------
     values : table
-        A column per function or point.
+        A column per function or point, unless `points` says otherwise.
+    points : {"columns", "rows"}
+        The distance between columns f and g is ``sqrt(mean((f - g)^2))``. With "rows", as for embeddings or a point
+        cloud, each row is a point, and distances are Euclidean.
     start : int or list of int, default 0
         The positions of the first centres.
     max_centers : int, optional
         Stop at this many centres.
     radius : float, default 0
-        Stop once every column is within this distance of a centre.
+        Stop once every point is within this distance of a centre.
     :shared: workers, progress
 
     Returns
     -------
     Traversal
-        The centres in `order`, their `radii`, each column's `nearest` centre, and `covering_number` for any distance
+        The centres in `order`, their `radii`, each point's `nearest` centre, and `covering_number` for any distance
         reached.
 
     Raises
     ------
     ValueError
-        If the table is empty, has a missing or infinite entry or over 2**33 entries, or `start` repeats a column.
+        If the table is empty, has a missing or infinite entry or over 2**33 entries, or `start` repeats a point.
 
     Notes
     -----
     Nothing is assumed about the data. The traversal is exact, and ties go to the lowest position. A copy of a centre is
     never chosen.
-
-    Embeddings usually have a row per point, and Euclidean distances. For such an `X` with d features, pass ``X.T`` and
-    divide your distances by ``sqrt(d)``; multiply `radii` by ``sqrt(d)`` to get them back.
 
     References
     ----------
@@ -211,21 +223,46 @@ def farthest_first(
     >>> net = sp.farthest_first([[0, 1, 4, 9, 10]])
     >>> net.order, net.radii, net.covering_number(1)
     (array([0, 4, 2, 1, 3]), array([inf, 10.,  4.,  1.,  1.]), 3)
+    >>> sp.farthest_first([[0, 0], [3, 4], [0, 1]], points="rows").radii
+    array([inf,  5.,  1.])
     """
-    table = as_table(values)
-    check_table_size(table)
+    by_rows = checks.choice("points", points, ("columns", "rows")) == "rows"
+    given = as_table(values)
+    check_table_size(given, points)
+    table = _transposed(given) if by_rows else given
     if isinstance(start, Sized) and getattr(start, "ndim", 1) > 0 and len(start) > table.shape[1]:
-        raise ValueError(f"start must list at most the {table.shape[1]:,} columns, none twice, not {len(start):,}")
+        raise ValueError(f"start must list at most the {table.shape[1]:,} {points}, none twice, not {len(start):,}")
     listed = start if isinstance(start, Iterable) and np.ndim(start) else [start]
     starts = [checks.count("start", j, 0, table.shape[1] - 1) for j in listed]
     if len(set(starts)) < max(len(starts), 1):
-        raise ValueError(f"start must list at least one column, and none twice, not {start!r:.60}")
+        raise ValueError(f"start must list at least one {points[:-1]}, and none twice, not {start!r:.60}")
     radius = math.inf if radius == math.inf else checks.number("radius", radius, 0)
     schedule = Schedule(workers, progress=progress)
-    net = traverse(without_row_offsets(table), np.array(starts, dtype=np.int64), max_centers, radius, schedule)
+    moved, first = without_row_offsets(table), np.array(starts, dtype=np.int64)
+    net = traverse(moved, first, max_centers, radius, schedule, transposed_from=given if by_rows else None)
     # Each start is within its radius of an earlier one, and no column is further from them than the next centre.
-    check_copies(table, net.nearest, net.distances, net.covering_radius + sum(net.radii[1 : len(starts) + 1].tolist()))
-    return net
+    extent = net.covering_radius + sum(net.radii[1 : len(starts) + 1].tolist())
+    check_copies(table, net.nearest, net.distances, extent, points)
+    return replace(net, names=_row_names(values), points=points) if by_rows else net
+
+
+def _transposed(table: Table) -> Table:
+    """A view, unless the table is a list of columns."""
+    if not isinstance(table.data, list):
+        return Table(table.argument, table.data.T, table.shape[::-1], table.kinds[0])
+    dtype = np.result_type(*{column.dtype for column in table.data})
+    if dtype == np.float64 and any(
+        column.dtype.kind in "iu" and _largest(column) >= SAFE_WHOLE for column in table.data
+    ):
+        dtype = np.dtype(np.longdouble)  # which keeps their digits until their offsets are removed
+    checks.result_fits("a copy of values", dtype.itemsize * _n_stored(table), "pass a NumPy array")
+    return Table(table.argument, np.array(table.data, dtype), table.shape[::-1], dtype.kind)
+
+
+def _row_names(values: TableLike) -> tuple[Hashable, ...] | None:
+    """The labels of a pandas index, unless they only count the rows."""
+    index = index_of(values)
+    return None if index is None or np.array_equal(index, np.arange(len(index))) else tuple(index.tolist())
 
 
 # Distances between columns of 64-bit integers or long doubles, which the kernels read as float64.
@@ -237,6 +274,10 @@ def _rounded_kinds(table: Table) -> set[str]:
     """NumPy's kind letters of those of the table's types that float64 may round."""
     dtypes = {column.dtype for column in table.data} if isinstance(table.data, list) else {table.data.dtype}
     return {dtype.kind for dtype in dtypes if outgrows_float64(dtype)}
+
+
+def _largest(entries: Array) -> float:
+    return max(-float(entries.min()), float(entries.max()))
 
 
 def _finite_offset(least: Array, greatest: Array) -> Floats:
@@ -257,7 +298,7 @@ def without_row_offsets(table: Table) -> Table:
     # An offset that a whole row shares shows in any one column, so ordinary integers cost no pass over the table.
     if "f" not in kinds:
         first = table.take(slice(0, 1)).data.data if table.sparse else table.native_column(0)
-        if not first.size or max(-float(first.min()), float(first.max())) < SAFE_WHOLE:
+        if not first.size or _largest(first) < SAFE_WHOLE:
             return table
     n_bytes = 8 * _n_stored(table)
     checks.result_fits("a float64 copy of values", n_bytes, "subtract each row's offset, and convert to float64")
@@ -280,7 +321,7 @@ def without_row_offsets(table: Table) -> Table:
     return replace(table, data=moved, kinds="f")
 
 
-def check_copies(table: Table, nearest: Integers, distances: Floats, extent: float) -> None:
+def check_copies(table: Table, nearest: Integers, distances: Floats, extent: float, points: str = "columns") -> None:
     """Refuse if a column that was found at distance 0 from its centre differs from it.
 
     That takes a row that spans more digits than float64 has. All columns are within `extent` of one of them.
@@ -291,7 +332,8 @@ def check_copies(table: Table, nearest: Integers, distances: Floats, extent: flo
     for j in np.flatnonzero((distances == 0) & (nearest != np.arange(len(nearest)))).tolist():
         centre = int(nearest[j])
         if (table.native_column(j) != table.native_column(centre)).any():
+            pair = f"row {centre} and row {j}" if points == "rows" else f"{table.label(centre)} and {table.label(j)}"
             raise ValueError(
-                f"{table.label(centre)} and {table.label(j)} of values differ by less than float64 can hold beside "
-                "the other columns; traverse the near columns apart, or convert to float64 to count them as copies"
+                f"{pair} of values differ by less than float64 can hold beside the other {points}; traverse the near "
+                f"{points} apart, or convert to float64 to count them as copies"
             )
