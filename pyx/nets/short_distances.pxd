@@ -1,6 +1,6 @@
 # Distances from a short column to the whole batch, with lanes across the centres. Rows add in turn.
 #
-# This is for columns that the sketches cannot tell apart, as in tight clusters.
+# This is for small batches, and for columns that the sketches cannot tell apart, as in tight clusters.
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint64_t
 

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from common.dots cimport add_products
-from common.integers cimport ceil_div
+from common.integers cimport ceil_div, round_up
 from common.simd cimport (
     LANES16, LANES32, VECTOR, add_pair_products, at_least_f32, bit_count, f32v, i16v, i32v, int_to_f32, lowest_bit,
     prefetch_far, rough_fma_f32, splat_f32, splat_u32, u32v,
@@ -21,7 +21,9 @@ cdef enum:
     # Measuring so few centres, over so few rows, costs less than multiplying first.
     FEW_CENTRES = 2
     FEW_ROWS = 512
-    MANY_CLOSE_CALLS = 4    # from here, a short column is measured against the whole batch at once
+    # A short column is measured against the whole batch at once if that takes few squares, or many calls are close.
+    FEW_SQUARES = 300
+    MANY_CLOSE_CALLS = 4
 
 cdef extern from * nogil:
     # Of a squared length from a product, over the columns' two squares: 14 roundings to float32, and a margin.
@@ -97,7 +99,7 @@ cdef inline void multiply_batch(const Space* space, Query* queries, one_four_or_
     for part in range(ceil_div(space.net.n_centers - space.flushed, across * LANES32)):
         for j in range(how_many(n_queries) * across):
             sums[j] = <i32v>splat_u32(0)
-        for k in range(space.pitch // 2):
+        for k in range(round_up(space.n, LANES16) // 2):
             prefetch_far(<const void*>(upcoming + 4 * how_many(n_queries) * k))
             centres = <const i16v*>(sketches.batch_pairs + k * BATCH) + part * across
             for i in range(how_many(n_queries)):
@@ -227,14 +229,14 @@ cdef inline bint is_blurred(const Space* space, Py_ssize_t column) noexcept nogi
 cdef inline void update_sketched(Space* space, const int64_t* columns, Py_ssize_t count) noexcept nogil:
     cdef Query[QUEUE] queue
     cdef Query* query
-    cdef Py_ssize_t k, i, unseen, waiting = 0
-    cdef uint64_t batch = ~0ULL >> (BATCH - (space.net.n_centers - space.flushed))
+    cdef Py_ssize_t k, i, unseen, waiting = 0, size = space.net.n_centers - space.flushed
+    cdef uint64_t batch = ~0ULL >> (BATCH - size)
     memset(queue, 0, min(count, QUEUE) * sizeof(Query))
     for k in range(count):
         query, unseen = &queue[waiting], space.seen[columns[k]] - space.flushed
         if unseen == BATCH:
             continue
-        if is_short(space) and is_blurred(space, columns[k]):
+        if is_short(space) and (size * space.n <= FEW_SQUARES or is_blurred(space, columns[k])):
             make_exact(space, columns[k])
             meet_batch(space, columns[k])
             continue
