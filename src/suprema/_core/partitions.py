@@ -31,6 +31,11 @@ class Partition:
     def sizes(self) -> Indices:
         return np.bincount(self.codes)
 
+    def rows_by_label(self) -> Indices:
+        """The rows of the first label, then those of the second, and so on, each in their own order."""
+        narrow = self.codes.astype(np.min_scalar_type(len(self.labels)))  # NumPy sorts short integers by counting
+        return np.argsort(narrow, kind="stable")
+
     def label_of(self, row: int) -> Hashable:
         return self.labels[int(self.codes[row])]
 

@@ -66,6 +66,8 @@ def intervals(bounds: Bounds[Any] | Estimates[Any], *, top: int | None = None, a
     check_kind(bounds, Bounds, Estimates)
     paired = isinstance(bounds, Comparison)
     what = "mean minus baseline" if paired else "mean"
+    if isinstance(bounds, Comparison) and bounds.relative:
+        what = "lift over baseline"
     if isinstance(bounds, Estimates):
         what, bounds = bounds.quantity, _as_bounds(bounds)
     order = _leaders(np.atleast_1d(bounds.mean), top, higher_is_better=True)

@@ -25,17 +25,20 @@ from ..._core.sums import (
 from ..._core.table import Part, Table
 from ..._core.types import Bools, Floats, Foreign, Integers, Side, Support
 from ..._kernels.runtime import BadEntry
+from ..._kernels.samples import CELLS_SIZE
 from .._multiple import Share, equally
 from .blocks import Units, bootstrap_units
 from .limits import Limits, SumsBound
 from .resampling import Spread
 from .sample import Baseline, Sample
+from .sum_of_means import StrataLayout, SumOfMeans, suits_strata
 from .weighted import Strata, WeightedMeans
 
 # With this many rows, the spread of two-valued columns comes from their counts, which saves a pass over the table.
 MANY_ROWS = 256
 SLAB_ENTRIES = 2**19  # 4 MB as floats, of which up to eight copies exist at once
 CONSTANT_RANGE = 1e-10  # of the values' size: a range under this may be nothing but rounding
+WORST_CASE = "The limits hold whatever the missing entries are. The means shown leave them out."
 OBSERVED_SIZES = (
     "Each group counts by its observed entries, so a row's place in its group must say nothing of its score."
 )
@@ -77,8 +80,13 @@ class Bound(ABC):
     def _assumptions(self) -> tuple[str, ...]: ...
 
     def limits(self, share: Share) -> Limits:
-        """Limits of which each fails with probability at most `share.level`."""
+        """A column's limits fail with probability at most `share.level`, times the number of sides."""
         return self._with_own_column_zero(self._limits(share))
+
+    def limits_alone(self, side: str, share: Share) -> Floats:
+        """The "lower" or the "upper" limits, of which each fails with probability at most `share.level`."""
+        limits = self.limits(share)
+        return limits.lower if side == "lower" else limits.upper
 
     def _with_own_column_zero(self, limits: Limits) -> Limits:
         """In place. A column's difference from itself is known."""
@@ -119,8 +127,13 @@ class Bound(ABC):
         return None if self.sample.nan_policy == "raise" else self.n_entries.astype(np.int64)
 
     @property
+    def name(self) -> str:
+        """For the title of an interval."""
+        return "bootstrap" if self.sample.resamples else "gaffke" if self.same_law else "weighted"
+
+    @property
     def paired_method(self) -> str:
-        """The `method` that asks a call on differences for this bound. The weighted one has no name of its own."""
+        """The `method` that asks a call on differences for this bound. Those for unequal laws have none."""
         return "bootstrap" if self.sample.resamples else "gaffke" if self.same_law else "auto"
 
     @cached_property
@@ -253,6 +266,19 @@ class SlabBound(Bound):
             sums.mean if sample.strata is None else self._macro_average(sample.strata)
         ) - sample.baseline.constant
 
+    @cached_property
+    def _layout(self) -> StrataLayout | None:
+        """Of strata that are bounded as a sum of means. The choice must not look at the values."""
+        sample, strata = self.sample, self.sample.strata
+        if strata is None or sample.quick_strata:
+            return None
+        u = sample.union_level().u - math.log(sample.n_sides)
+        return StrataLayout(strata.partition) if suits_strata(strata.partition.sizes, u) else None
+
+    @property
+    def name(self) -> str:
+        return super().name if self._layout is None else "stratified"
+
     def _macro_average(self, strata: Strata) -> Floats:
         base = None if self.sample.baseline.table is None else self.sample.baseline.table.dense()
         slabs = (slab.dense() if base is None else slab.dense() - base for _, slab in self._slabs(base))
@@ -261,6 +287,12 @@ class SlabBound(Bound):
 
     def _limits(self, share: Share) -> Limits:
         return Limits.holding(self.mean.copy(), *self._limits_on(self.sample.side, share))
+
+    def limits_alone(self, side: str, share: Share) -> Floats:
+        """The two sides of a sum of means share part of their level, so one that stands alone is found anew."""
+        if side == "lower":
+            return np.fmin(self._limits_on("lower", share)[0], self.mean)
+        return np.fmax(self._limits_on("upper", share)[1], self.mean)
 
     def _limits_on(self, side: Side, share: Share) -> tuple[Floats, Floats]:
         if self.fills and side == "two-sided":  # each side has a table of its own
@@ -284,17 +316,17 @@ class SlabBound(Bound):
         """Filled gaps can give a macro-average another sign than `mean`, which hides the side that was rejected."""
         return not (self.fills and self.sample.strata is not None)
 
-    def _parts(self, side: Side, baseline: Baseline) -> Iterator[RowBound | WeightedMeans]:
+    def _parts(self, side: Side, baseline: Baseline) -> Iterator[RowBound | WeightedMeans | SumOfMeans]:
         """What bounds each slab on `side`. A gap counts against the column, so as the other end in the baseline."""
         end, other_end = (self.low, self.high) if side == "lower" else (self.high, self.low)
         base = None if baseline.table is None else baseline.table.dense()
         if self.fills and base is not None:
-            base = self._filled(base, None if baseline.own is None else [baseline.own], other_end)
+            base = self.sample.filled(base, None if baseline.own is None else [baseline.own], other_end)
         with self.sample.schedule.job(self.sample.table.shape[1], 0) as job:
             for columns, slab in self._slabs(base):
                 entries = slab.data if self._stays_sparse(base) else slab.dense()
                 if self.fills:
-                    entries = self._filled(entries, columns, end)
+                    entries = self.sample.filled(entries, columns, end)
                 if self.same_law:
                     yield self._plain_part(entries, slab.kinds, base, baseline, side)
                 else:
@@ -308,17 +340,12 @@ class SlabBound(Bound):
 
     def _slabs(self, base: Floats | None) -> Iterator[tuple[slice, Table]]:
         table, groups = self.sample.table, self.sample.groups
-        step = max(1, SLAB_ENTRIES // (groups.count if groups and self._stays_sparse(base) else table.shape[0]))
+        height = groups.count if groups and self._stays_sparse(base) else table.shape[0]
+        if self.sample.strata is not None and self._layout is not None:
+            height = max(height, CELLS_SIZE * self.sample.strata.count)
+        step = max(1, SLAB_ENTRIES // height)
         for start in range(0, table.shape[1], step):
             yield slice(start, start + step), table.take(slice(start, start + step))
-
-    def _filled(self, entries: Floats, columns: slice | list[int] | None, end: float) -> Floats:
-        """With `end` for every gap, and for every missing repeat among those averaged in `columns` of the table."""
-        filled = np.where(np.isnan(entries), end, entries)
-        if self.sample.missing_shares is not None and columns is not None:
-            filled += self.sample.missing_shares[:, columns] * (end - filled)
-            np.clip(filled, self.low, self.high, out=filled)
-        return filled
 
     def _plain_part(
         self, entries: Foreign, kinds: str, base: Floats | None, baseline: Baseline, side: Side
@@ -343,13 +370,16 @@ class SlabBound(Bound):
 
     def _weighted_part(
         self, entries: Foreign, base: Floats | None, constant: float, side: Side, first_column: int
-    ) -> WeightedMeans:
+    ) -> WeightedMeans | SumOfMeans:
         assert self.labels is not None
         low, high = self.low, self.high
         if base is not None:
             entries, low, high = entries - base, low - high, high - low
         if self.omits and self.sample.strata is not None:
             self.sample.strata.refuse_empty(entries, self.sample.table, first_column)
+        if self._layout is not None:
+            parts = list(self._layout.samples(entries, self.sample.schedule, low, high))
+            return SumOfMeans(parts, np.ones(self.labels.count), low, high, side, constant)
         return WeightedMeans(self.labels.weighted(entries), low, high, constant, side, self.sample.schedule)
 
     def assured_means(self, direction: int) -> Floats | None:
@@ -368,7 +398,7 @@ class SlabBound(Bound):
         elif not self.same_law:
             notes.append("The limits are for the row average at these group sizes; other sizes may have another.")
         if sample.nan_policy == "worst-case":
-            notes.append("The limits hold whatever the missing entries are. The means shown leave them out.")
+            notes.append(WORST_CASE)
         return tuple(notes)
 
 

@@ -1,7 +1,7 @@
 """Every column against one baseline."""
 
 import numbers
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import TypeAlias, cast
@@ -28,6 +28,7 @@ from .sample import Baseline, BlockLength, PairedMethod, Sample, no_row_in_commo
 
 BaselineLike: TypeAlias = Hashable | TableLike  # a column's name or a constant; or one value per row
 
+IF_INDEPENDENT = "this call pairs the rows, so for independent samples use compare_samples"
 LISTED_NAMES = 8
 SEARCHED_NAMES = 50_000  # for a suggestion; more would delay the error by seconds
 COPIES_SOUGHT = 8  # among the columns that have the baseline's mean; it serves only a note
@@ -36,7 +37,9 @@ COPIES_SOUGHT = 8  # among the columns that have the baseline's mean; it serves 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Bounds[Floats]):
-    """Each column's mean minus the baseline's, with confidence limits and p-values, from `compare`.
+    """Each column's mean minus the baseline's, with confidence limits and p-values.
+
+    It comes from `compare`, or from `compare_samples`, whose samples are its columns.
 
     The confidence limits are one statement at level `alpha`, and the p-values another.
 
@@ -56,7 +59,9 @@ class Comparison(Bounds[Floats]):
     block_length : int
         How many consecutive rows the bootstrap kept together.
     n_rows : ndarray or None
-        The number of rows in each comparison, if `nan_policy` allows gaps.
+        The number of rows in each comparison, if `nan_policy` allows gaps; or that in each independent sample.
+    relative : bool
+        True if `mean` and the limits are lifts: ratios to the baseline's mean, minus 1.
     :fields: names, method, guarantee, alpha, side, n_samples, notes
 
     Examples
@@ -70,6 +75,7 @@ class Comparison(Bounds[Floats]):
     block_length: int
     baseline: str = "the baseline"
     all_pairs: bool = False
+    relative: bool = False
 
     _example_test = "np.all(result.lower > 0)"
 
@@ -77,7 +83,7 @@ class Comparison(Bounds[Floats]):
         return super()._columns() | {"pvalue": self.pvalues}
 
     def _subject(self, m: int) -> str:
-        return f"Differences from {self.baseline}"
+        return f"Lifts over {self.baseline}" if self.relative else f"Differences from {self.baseline}"
 
 
 @public
@@ -142,6 +148,7 @@ def compare(
     See Also
     --------
     best_set : The columns that could be the best.
+    compare_samples : For samples that do not share their rows.
 
     Notes
     -----
@@ -160,6 +167,8 @@ def compare(
     >>> result.lower.round(4), result.pvalues.round(4)
     (array([0.0061]), array([0.0065]))
     """
+    if is_dict(values):
+        _refuse_independent(list(cast("Mapping[Hashable, Foreign]", values).values()))
     sample = read_sample(
         values,
         methods=PairedMethod,
@@ -199,9 +208,9 @@ def compare(
         n_samples=sample.table.shape[0],
         notes=(
             *bound.notes(),
-            *_baseline_notes(sample),
+            *baseline_notes(sample, "models"),
             *_copy_notes(bound),
-            *_step_down_notes(limits, pvalues, sample),
+            *step_down_notes(limits, pvalues, sample),
         ),
         n_rows=bound.n_rows,
         pvalues=pvalues,
@@ -211,7 +220,7 @@ def compare(
     )
 
 
-def _step_down_notes(limits: Limits, pvalues: Floats, sample: Sample) -> tuple[str, ...]:
+def step_down_notes(limits: Limits, pvalues: Floats, sample: Sample) -> tuple[str, ...]:
     count = np.count_nonzero((pvalues <= sample.alpha) & (limits.lower <= 0) & (limits.upper >= 0))
     if count == 0 or len(pvalues) == 1:
         return ()
@@ -223,10 +232,10 @@ def _step_down_notes(limits: Limits, pvalues: Floats, sample: Sample) -> tuple[s
     )
 
 
-def _baseline_notes(sample: Sample) -> tuple[str, ...]:
+def baseline_notes(sample: Sample, things: str) -> tuple[str, ...]:
     if sample.all_pairs:
         return (
-            f"Alpha is shared among all pairs of the {spelled_count(sample.n_compared + 1)} models, in case the "
+            f"Alpha is shared among all pairs of the {spelled_count(sample.n_compared + 1)} {things}, in case the "
             "baseline was picked for its score. If it was chosen before looking, pass prespecified=True.",
         )
     if sample.baseline.table is None or sample.baseline.prespecified:
@@ -260,6 +269,27 @@ def _refuse_unpaired(sample: Sample, n_shared: Integers | None) -> None:
         raise no_row_in_common(f"column {name_of(table.names, j)}", baseline.description)
 
 
+def _refuse_independent(columns: Sequence[Foreign]) -> None:
+    """The columns of a dict may be the arms of a test. Those that are plainly not paired get their own advice."""
+    lengths = {len(column) for column in columns if _has_rows_at_hand(column)}
+    indexes = [index for index in map(index_of, columns) if index is not None]
+    if any(_share_no_label(index, indexes[0]) for index in indexes[1:]):
+        raise no_row_in_common("one column of values", "another")
+    if len(lengths) > 1:
+        raise ValueError(
+            f"values must be rectangular, but has columns of {min(lengths):,} and {max(lengths):,} rows; "
+            f"{IF_INDEPENDENT}"
+        )
+
+
+def _has_rows_at_hand(column: Foreign) -> bool:
+    return hasattr(column, "__len__") and getattr(column, "ndim", 1) == 1 and not hasattr(column, "dask")
+
+
+def _share_no_label(index: Foreign, other: Foreign) -> bool:
+    return index is not None and other is not None and not index.equals(other) and set(index).isdisjoint(other)
+
+
 def _read_baseline(
     baseline: BaselineLike, values: TableLike, table: Table, prespecified: bool, support: Support
 ) -> Baseline:
@@ -279,6 +309,8 @@ def _read_baseline(
         column = _beside_partitions(baseline, table) if own is None else table.only(own)
     else:
         refuse_dask(baseline, "baseline")
+        if _share_no_label(index_of(baseline), index_of(values)):
+            raise no_row_in_common("baseline", "values")
         rows = aligned(cast("TableLike", baseline), values, "the indexes of baseline and values")
         column = as_table(rows, "baseline")
         _check_shape(column, table)
@@ -295,7 +327,10 @@ def _read_baseline(
 
 def _check_shape(column: Table, table: Table) -> None:
     if (shape := tuple(column.shape)) != (table.shape[0], 1):
-        raise ValueError(f"baseline must have one value for each of the {table.shape[0]:,} rows, not shape {shape}")
+        cure = f"; {IF_INDEPENDENT}" if shape[1] == 1 else ""
+        raise ValueError(
+            f"baseline must have one value for each of the {table.shape[0]:,} rows, not shape {shape}{cure}"
+        )
 
 
 def _beside_partitions(baseline: Foreign, table: DaskTable) -> DaskTable:

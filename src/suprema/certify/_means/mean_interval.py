@@ -2,22 +2,25 @@
 
 import math
 from functools import partial
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._core.formulas import binomial_upper, checked_root, evaluate
 from ..._core.parallel import Schedule
-from ..._core.partitions import RowLabels
+from ..._core.partitions import Partition, RowLabels
 from ..._core.public import public
-from ..._core.results import FINITE_SAMPLE
 from ..._core.sums import Moments, check_column_copy_fits
-from ..._core.types import Floats, MeanNanPolicy, Side, Support, TableLike
+from ..._core.types import Floats, Integers, MeanNanPolicy, Names, Seed, Side, Support, TableLike
 from ..._kernels import limits as kernels
 from .._results import Bounds
+from .bootstrap import simultaneous_limits
 from .bounds import bound_for
 from .limits import Distinct, Limits, limits_of_sums, moment_upper, on_data_scale, scattered
-from .sample import MeanMethod, Sample, read_sample
+from .sample import MeanMethod, Sample, read_sample, read_slices, sliced
+
+SLICES_FIXED = "Assumes that the slices, too, were defined before the values were seen."
 
 
 @public
@@ -31,7 +34,10 @@ def mean_interval(
     nan_policy: MeanNanPolicy = "raise",
     groups: RowLabels | None = None,
     strata: RowLabels | None = None,
+    by: RowLabels | None = None,
     n_tried: int | None = None,
+    n_draws: int | None = None,
+    rng: Seed = None,
     workers: int | None = None,
 ) -> Bounds[Any]:  # of floats or of arrays, by the shape of x
     """Give confidence limits on the true mean of values that lie in a known range.
@@ -49,13 +55,21 @@ def mean_interval(
         that are all 0 or 1. "moment" is wider, but also holds for independent rows with unequal means.
         The others are "hoeffding", "kl", "hoeffding-bentkus", "hinge", "empirical-bernstein" and "betting".
         "betting" depends on the order of the rows, and sorting them voids it. With `groups`, `strata` or
-        ``nan_policy="worst-case"`` leave it at "auto", which uses a weighted bound where Gaffke's is not proved.
-    :shared: nan_policy/means, groups, strata, n_tried, workers
+        ``nan_policy="worst-case"`` leave it at "auto", which uses other bounds where Gaffke's is not proved.
+        "bootstrap" is asymptotic, and alone takes `support=(-inf, inf)`.
+    :shared: nan_policy/means, groups, strata
+    by : array or series, optional
+        A label for each row. Each slice then gets its own limits, and all hold at once. With several columns, the
+        names are pairs of a slice and a column. It cannot be combined with `groups` or `strata`.
+    :shared: n_tried
+    n_draws : int, default 2048
+        Sign vectors for the bootstrap to draw.
+    :shared: rng, workers
 
     Returns
     -------
     Bounds
-        `mean`, `lower` and `upper`: floats for one column, and otherwise arrays.
+        `mean`, `lower` and `upper`: floats for one interval, and otherwise arrays.
 
     Raises
     ------
@@ -65,6 +79,7 @@ def mean_interval(
 
     See Also
     --------
+    compare_samples : Limits on the gaps between slices.
     from_long : Averages repeated scores of an item, which are not independent rows.
 
     Notes
@@ -91,37 +106,67 @@ def mean_interval(
         groups=groups,
         strata=strata,
         n_tried=n_tried,
+        block_length=1 if method == "bootstrap" and groups is None else None,
+        n_draws=n_draws,
+        rng=rng,
         schedule=Schedule(workers),
     )
-    if method in ("auto", "gaffke"):
-        bound = bound_for(sample)
-        limits, notes, n_rows = bound.limits(sample.union_level()), bound.notes(), bound.n_rows
-        name = (
-            "clopper-pearson" if method == "auto" and bound.two_valued else "gaffke" if bound.same_law else "weighted"
-        )
-    else:
-        if method == "betting":
-            check_column_copy_fits(sample.table)
-        name, sums = method, sample.moments()
-        limits = _betting_limits(sample, sums) if method == "betting" else _named_limits(sample, sums)
-        notes = sample.notes(
-            sums.low, sums.high, two_valued=method == "clopper-pearson" and bool(sums.two_valued.all())
-        )
-        notes += (IN_ORDER,) if method == "betting" else ()
-        n_rows = sums.n.astype(np.int64) if nan_policy == "omit" else None
-    mean, lower, upper = (part.item() if len(part) == 1 else part for part in limits)
+    found = _of_columns(sample) if by is None else _of_slices(sample, read_slices(by, x, sample))
+    mean, lower, upper = (part.item() if len(part) == 1 else part for part in found.limits)
     return Bounds(
         mean,
         lower,
         upper,
-        names=sample.table.names,
-        method=name,
-        guarantee=FINITE_SAMPLE,
+        names=found.names,
+        method=found.method,
+        guarantee=sample.guarantee,
         alpha=sample.alpha,
         side=side,
         n_samples=sample.table.shape[0],
-        notes=notes,
-        n_rows=n_rows,
+        notes=found.notes,
+        n_rows=found.n_rows,
+    )
+
+
+class Found(NamedTuple):
+    """The fields of the result that depend on the method."""
+
+    limits: Limits
+    names: Names | None
+    method: str
+    notes: tuple[str, ...]
+    n_rows: Integers | None
+
+
+def _of_columns(sample: Sample) -> Found:
+    method, names = sample.method, sample.table.names
+    if method in ("auto", "gaffke", "bootstrap"):
+        bound = bound_for(sample)
+        name = "clopper-pearson" if method == "auto" and bound.two_valued else bound.name
+        return Found(simultaneous_limits(bound), names, name, bound.notes(), bound.n_rows)
+    if method == "betting":
+        check_column_copy_fits(sample.table)
+    sums = sample.moments()
+    limits = _betting_limits(sample, sums) if method == "betting" else _named_limits(sample, sums)
+    notes = sample.notes(sums.low, sums.high, two_valued=method == "clopper-pearson" and bool(sums.two_valued.all()))
+    notes += (IN_ORDER,) if method == "betting" else ()
+    return Found(limits, names, method, notes, sums.n.astype(np.int64) if sample.nan_policy == "omit" else None)
+
+
+def _of_slices(sample: Sample, slices: Partition) -> Found:
+    """Given the labels, the rows of each slice are i.i.d. The slices share alpha equally."""
+    table, m, alpha = sample.table, sample.table.shape[1], sample.alpha / len(slices.labels)
+    found = []
+    for label, part in zip(slices.labels, sliced(sample, slices), strict=True):
+        try:
+            found.append(_of_columns(part._replace(alpha=alpha)))
+        except ValueError as error:
+            raise ValueError(f"in the slice {label!r:.60}, {error}") from None
+    return found[0]._replace(
+        limits=Limits(*np.hstack([each.limits for each in found])),
+        names=slices.labels if m == 1 else tuple(product(slices.labels, table.names or range(m))),
+        notes=(*found[0].notes, SLICES_FIXED),
+        n_rows=slices.sizes.repeat(m) if found[0].n_rows is None else np.hstack([each.n_rows for each in found]),
     )
 
 

@@ -4,6 +4,7 @@ A combination of options that no theorem covers is refused here.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from ..._core import checks
 from ..._core.dask import as_any_table
-from ..._core.entries import overshot_ends
+from ..._core.entries import copy_fits, overshot_ends
 from ..._core.labels import aligned, is_instance, needs_compute
 from ..._core.parallel import Schedule
 from ..._core.partitions import Partition, RowLabels, partition
@@ -34,13 +35,13 @@ LimitMethod: TypeAlias = Literal[
     "empirical-bernstein",
     "moment",
 ]
-MeanMethod: TypeAlias = Literal[LimitMethod, "betting"]
+MeanMethod: TypeAlias = Literal[LimitMethod, "betting", "bootstrap"]
 SimultaneousMethod: TypeAlias = Literal["auto", "gaffke", "union", "anchored", "rademacher", "bootstrap"]
 PairedMethod: TypeAlias = Literal["auto", "gaffke", "bootstrap"]
 BlockLength: TypeAlias = int | Literal["auto"] | None
 
 # These bound each column from its own entries alone, so they allow gaps, and columns that are not shown.
-COLUMNWISE_METHODS = (*get_args(MeanMethod), "union")
+COLUMNWISE_METHODS = (*get_args(LimitMethod), "betting", "union")
 
 
 class Baseline(NamedTuple):
@@ -63,7 +64,7 @@ def no_row_in_common(first: str, second: str) -> ValueError:
     """Such models would look tied, however far apart their scores."""
     return ValueError(
         f"{first} and {second} have no row in common, and this call compares models row by row. Score them on the same "
-        'rows, or drop one; or see whether their intervals overlap in simultaneous_bounds(values, nan_policy="omit")'
+        "rows, or drop one; or, if they are independent samples, use compare_samples"
     )
 
 
@@ -85,10 +86,15 @@ class Sample(NamedTuple):
     block_length: BlockLength = None
     n_draws: int | None = None
     rng: Seed = None
+    quick_strata: bool = False  # whether strata keep the weighted bound, even where it is wider
 
-    def against(self, column: int) -> "Sample":
-        """The differences from one of its own columns, which is paid for as if it had been chosen in advance."""
-        return self._replace(baseline=Baseline("a rival", table=self.table.only(column), own=column, prespecified=True))
+    def against(self, column: int, *, quick_strata: bool = True) -> "Sample":
+        """The differences from one of its own columns, which is paid for as if it had been chosen in advance.
+
+        `quick_strata` suits a caller who takes every column in turn.
+        """
+        rival = Baseline("a rival", table=self.table.only(column), own=column, prespecified=True)
+        return self._replace(baseline=rival, quick_strata=quick_strata)
 
     def moments(self, *, anchor: bool = False, row_means: bool = False) -> Moments:
         """Of the observed rows, or of their differences from a baseline column. This checks the entries."""
@@ -103,6 +109,14 @@ class Sample(NamedTuple):
             row_means=row_means,
             baseline=self.baseline.table,
         )
+
+    def filled(self, entries: Floats, columns: slice | list[int] | None, end: float) -> Floats:
+        """With `end` for every gap, and for every missing repeat among those averaged in `columns` of the table."""
+        filled = np.where(np.isnan(entries), end, entries)
+        if self.missing_shares is not None and columns is not None:
+            moved = filled + self.missing_shares[:, columns] * (end - filled)
+            return np.clip(moved, np.minimum(filled, end), np.maximum(filled, end))  # rounding could pass the end
+        return filled
 
     @property
     def n_sides(self) -> int:
@@ -204,7 +218,34 @@ def read_sample(
         _refuse_unused_categories(strata)
     _refuse_unproved_rows(sample)
     _refuse_unproved_method(sample)
-    return sample
+    # The rows of a single stratum are i.i.d.
+    return sample._replace(strata=None) if sample.strata is not None and sample.strata.count == 1 else sample
+
+
+def read_slices(by: RowLabels, values: TableLike, sample: Sample) -> Partition:
+    """`sample` is `values`, as it was read. Its entries are checked here, so that an error can name the right row."""
+    if sample.groups is not None or sample.strata is not None:
+        raise ValueError(
+            "by cannot be combined with groups or strata; average each group into one row, or make a call for each "
+            "slice and divide alpha among them"
+        )
+    if not sample.table.in_memory:
+        raise needs_compute(sample.table.argument, "by= needs all its rows in one place")
+    copy_fits(sample.table.argument, math.prod(sample.table.shape))
+    slices = _of_rows(by, "by", values, sample.table)
+    if math.isfinite(checks.support_ends(sample.support, unbounded=True)[0]):
+        sample.moments()
+    elif not checks.all_finite(sample.table.dense()):
+        raise sample.table.bad_entry()
+    return slices
+
+
+def sliced(sample: Sample, slices: Partition) -> Iterator[Sample]:
+    """The sample of each slice in turn."""
+    table, shares, entries = sample.table, sample.missing_shares, sample.table.dense()
+    for rows in np.split(slices.rows_by_label(), slices.sizes.cumsum()[:-1]):
+        part = replace(table, data=entries.take(rows, axis=0), shape=(len(rows), table.shape[1]))
+        yield sample._replace(table=part, missing_shares=None if shares is None else shares[rows])
 
 
 def refuse_one_score_each(sample: Sample) -> None:

@@ -221,14 +221,14 @@ def _winner_limits(
     cautious, hopeful = (bound.low, bound.high)[::direction]
     if sample.side != hopeful_side:
         if method == "union":
-            cautious = getattr(bound.limits(sample.union_level()), cautious_side)[column]
+            cautious = bound.limits_alone(cautious_side, sample.union_level())[column]
         else:
             assert isinstance(bound, RowBound) and isinstance(differences, RowBound)
             cautious = _weighted_limit(bound, differences, column, method, direction)
     if sample.side != cautious_side:
         # The truly best column's own limit holds, and its mean is at least as good as the winner's.
         # Among columns that were picked, even the best is not fixed in advance, and all that were tried are paid for.
-        own_limits = getattr(bound.limits(equally(sample.alpha, sample.n_sides * (sample.n_tried or 1))), hopeful_side)
+        own_limits = bound.limits_alone(hopeful_side, equally(sample.alpha, sample.n_sides * (sample.n_tried or 1)))
         hopeful = own_limits.max() if direction > 0 else own_limits.min()
     return (float(cautious), float(hopeful)) if direction > 0 else (float(hopeful), float(cautious))
 
@@ -272,7 +272,7 @@ def _against_winner(sample: Sample, column: int, direction: int) -> tuple[Bound,
     Only the m - 1 limits of the truly best column, against each possible winner, need to hold. So the winner costs
     no more than a baseline chosen in advance. That fails if the columns were picked: then all pairs are paid for.
     """
-    paired = sample._replace(side="upper" if direction > 0 else "lower").against(column)
+    paired = sample._replace(side="upper" if direction > 0 else "lower").against(column, quick_strata=False)
     differences = bound_for(paired)
     limits = differences.limits(equally(sample.alpha, paired.n_compared * (sample.n_tried or 1)))
     return differences, max(0.0, float((limits.upper if direction > 0 else -limits.lower).max()))
