@@ -119,11 +119,17 @@ def support_ends(support: object, *, unbounded: bool = False) -> tuple[float, fl
         raise ValueError(f"the bootstrap's support must be a finite range or (-inf, inf), not {support!r}")
     raise ValueError(
         f"support must be a finite range, not {support!r}: without both ends, no finite-sample interval for a mean "
-        "exists. Pass a range that the values cannot leave. For a lower limit alone on values that are never negative, "
-        'fix any cap in advance, and pass np.minimum(values, cap) with support=(0, cap), side="lower". For asymptotic '
-        'limits, call simultaneous_bounds, compare or best_set with method="bootstrap", support=(-np.inf, np.inf), '
-        "block_length=1"
+        "exists. Pass a range that the values cannot leave. For a lower limit alone, mean_interval, ratio_interval, "
+        'confidence_sequence and MeanMonitor take support=(0, np.inf) with side="lower". For asymptotic limits, call '
+        'mean_interval, simultaneous_bounds, compare or best_set with method="bootstrap", support=(-np.inf, np.inf), '
+        "and for the last three block_length=1"
     )
+
+
+def uncapped_ends(support: object, side: Side) -> tuple[float, float] | None:
+    """The declared range, if it has no upper end and only a lower limit is wanted, which needs none."""
+    low, high = any_support(support)
+    return (low, high) if side == "lower" and high == math.inf and math.isfinite(low) else None
 
 
 def _two_ends(support: Foreign) -> tuple[float, float]:
