@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from scipy.special import gammaln, softmax
 from scipy.stats import binom
 
 from suprema._kernels import runtime
@@ -30,6 +31,27 @@ def on_every_build(call):
 def assert_rate_at_most(misses, alpha):
     """Fail if so many misses would have probability under 1e-4 at rate alpha."""
     assert binom.sf(np.sum(misses) - 1, len(misses), alpha) > 1e-4, np.mean(misses)
+
+
+def multisets(n_values, n):
+    """Every sorted sample, and how often it has each value."""
+    samples = np.array(list(itertools.combinations_with_replacement(range(n_values), n)))
+    return samples, np.array([np.bincount(each, minlength=n_values) for each in samples])
+
+
+def worst_miss(counts, misses):
+    """The highest chance of the samples that `misses(law)` marks, which a random climb over the laws finds."""
+    rng, log_ways = np.random.default_rng(0), gammaln(counts.sum(1) + 1) - gammaln(counts + 1).sum(1)
+
+    def chance(logits):
+        law = softmax(np.clip(logits, -15, 15))
+        return np.exp(log_ways + counts @ np.log(law)) @ misses(law)
+
+    leaders = list(rng.normal(0, 4, (600, counts.shape[1])))
+    for step in np.geomspace(2, 0.003, 20):
+        leaders = sorted(leaders, key=chance)[-8:]
+        leaders += [each + step * rng.normal(size=len(each)) for each in leaders * 12]
+    return max(map(chance, leaders))
 
 
 def unaligned(values):

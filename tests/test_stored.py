@@ -93,6 +93,12 @@ def test_a_monitor_of_format_2_goes_on_by_name():
     assert monitor.drift_at == whole.drift_at < N_FED
 
 
+def test_a_monitor_with_no_upper_end_goes_on():
+    monitor, rows = opened("uncapped/monitor-uncapped"), 100 * ROWS[:, 0]
+    monitor.update(rows[N_FED:])
+    assert_allclose(monitor.lower, sp.confidence_sequence(rows, support=(0, np.inf), side="lower").lower[-1], 1e-12)
+
+
 @pytest.mark.parametrize("name", EXPERIMENTS[:2])
 def test_an_experiment_of_format_1_goes_on(name):
     resumed = fed_experiment(name, range(N_FED, 200, 10), opened(f"experiments-format-1/{name}"))

@@ -2,6 +2,8 @@
 #
 # Values are rescaled to x in [0, 1]. Each *side* finds a lower limit: side 0 for x, and side 1 for the *mirrored*
 # value 1 - x, which gives the upper limit for x.
+from libc.math cimport INFINITY
+
 from common.table cimport Table
 from common.team cimport Team
 from suprema._kernels.sequences cimport MIXTURE
@@ -10,7 +12,7 @@ cdef struct SequenceSettings:
     int method
     bint want_lower, want_upper
     double u                # ln(1 / alpha) for one side of one column
-    double low, high
+    double low, high        # a mixture's lower limit alone, with replacement, may have an infinite `high`
     double population       # 0: with replacement
 
 cdef enum:
@@ -35,6 +37,28 @@ cdef struct Sequence:
     double weighted, weights, penalty                           # the sums of the closed forms
     double[2] limits        # the nested ones, before any widening for drift
     Bettor[2] bettors       # a mixture has two of Wealth here, and its state ends with them
+
+# With no upper end, the first positive values set the unit that stands in for the width of the support. The bets start
+# after them. `total` then adds up values that are not rescaled, and this takes the place of the closed forms' sums.
+cdef struct Unit:
+    double size, n_positive, n_bets
+
+cdef enum:
+    UNIT_ROWS = 8           # with fewer, a skewed stream too often gets a unit that is far too small
+    MOST_UNITS = 1 << 24    # a larger value is lowered to this, so that no product overflows
+
+
+cdef inline bint is_uncapped(const SequenceSettings* settings) noexcept nogil:
+    return settings.high == INFINITY
+
+
+cdef inline double largest_entry(const SequenceSettings* settings) noexcept nogil:
+    """With no upper end, one that keeps `total` finite."""
+    return 1e290 if is_uncapped(settings) else settings.high
+
+
+cdef inline Unit* unit_of(const Sequence* state) noexcept nogil:
+    return <Unit*>&state.weighted
 
 
 cdef inline Wealth* wealth_of(const Sequence* state, int side) noexcept nogil:

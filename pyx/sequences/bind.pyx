@@ -1,7 +1,7 @@
 """Confidence sequences, a value or a table at a time. Callers check the input and allocate the output."""
 cimport cython
-from sequences.api cimport (Bettor, Kernels, NODES, STAKES, Sequence, SequenceSettings, Wealth, state_bytes,
-                            wealth_of)
+from sequences.api cimport (Bettor, Kernels, NODES, STAKES, Sequence, SequenceSettings, UNIT_ROWS, Unit, Wealth,
+                            is_uncapped, largest_entry, state_bytes, unit_of, wealth_of)
 from suprema._kernels.runtime cimport Crew, Source, attach
 
 cdef const Kernels* kernels
@@ -29,6 +29,17 @@ cdef bint possible_wealth(const Wealth* wealth, double count) noexcept:
     return True
 
 
+cdef bint possible_uncapped(const Sequence* state) noexcept:
+    """A factor is under 17^7."""
+    cdef const Unit* unit = unit_of(state)
+    if not (0 <= unit.n_positive <= UNIT_ROWS and 0 <= unit.n_bets <= state.count - unit.n_positive):
+        return False
+    if not (0 <= unit.size <= state.total and (unit.size > 0) == (unit.n_positive > 0)):
+        return False
+    return not (state.empty_after or state.drift_after) and (
+        state.count == 0 or possible_wealth(wealth_of(state, 0), 7 * unit.n_bets))
+
+
 cdef bint possible_bettor(const Bettor* bettor) noexcept:
     cdef Py_ssize_t k
     for k in range(NODES):
@@ -41,6 +52,8 @@ cdef bint possible_state(const SequenceSettings* settings, const Sequence* state
     cdef double count = state.count
     if not (0 <= count <= (settings.population or 2.0 ** 53) and count == <long long>count):
         return False
+    if is_uncapped(settings):
+        return possible_uncapped(state)
     if not (0 <= state.total <= count and 0 <= state.squares <= count):
         return False
     if not (0 <= state.empty_after <= count and 0 <= state.drift_after <= count):
@@ -110,7 +123,7 @@ cdef class Sequences:
             x = number
         except OverflowError:
             return False
-        if (self.state_rows.shape[0] > 1 or not self.settings.low <= x <= self.settings.high
+        if (self.state_rows.shape[0] > 1 or not self.settings.low <= x <= largest_entry(&self.settings)
                 or 0 < self.settings.population <= self.state(0).count):
             return False
         kernels.take(&self.settings, self.state(0), &x, 1, &self.limit_rows[0, 0])

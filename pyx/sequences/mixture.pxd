@@ -9,7 +9,8 @@ from libc.stdint cimport int64_t
 from common.integers cimport ceil_div
 from common.lane_math cimport exp_less_one, logarithm, small_integer
 from common.simd cimport LANES64, f64v, largest_f64, max_f64, splat_f64, sum_eight, u64v
-from sequences.api cimport CHUNK, STAKES, Sequence, SequenceSettings, Wealth, wealth_of
+from sequences.api cimport (CHUNK, MOST_UNITS, STAKES, Sequence, SequenceSettings, UNIT_ROWS, Unit, Wealth, is_uncapped,
+                            unit_of, wealth_of)
 from sequences.nested_limits cimport SUM_ROUNDING, certain_limits
 
 cdef extern from * nogil:
@@ -28,6 +29,7 @@ cdef extern from * nogil:
     const double LEAST_EXPONENT "(-600.0)"
     # Each row adds a few roundings to the logarithm of a term, whose size grows by at most ln 17. This covers them.
     const double ROUNDING_PER_ROW "1e-14"
+    const double UNCAPPED_ROUNDING_PER_ROW "8e-14"      # there a factor is under 17^7
     # Newton's method leaves about the square of the excess that it starts from: here a millionth of an interval.
     const double LAST_STEP_EXCESS "1.003"
 
@@ -65,12 +67,27 @@ cdef inline void settle(Wealth* wealth, double x, bint carry) noexcept nogil:
         (<f64v*>wealth.product)[v] = product
 
 
+cdef inline void take_uncapped(Sequence* state, double x) noexcept nogil:
+    cdef Unit* unit = unit_of(state)
+    if unit.n_positive < UNIT_ROWS:
+        unit.size = max(unit.size, x)
+        unit.n_positive += x > 0
+    else:
+        settle(wealth_of(state, 0), min(x / unit.size, <double>MOST_UNITS), True)
+        unit.n_bets += 1
+    state.count += 1
+    state.total += x
+
+
 cdef inline void take_row(const SequenceSettings* settings, Sequence* state, double value) noexcept nogil:
     cdef double x = (value - settings.low) / (settings.high - settings.low), unseen = settings.population - state.count
     cdef bint carry = <int64_t>state.count % ROWS_PER_CARRY == ROWS_PER_CARRY - 1
     if state.count == 0:
         start_wealth(wealth_of(state, 0))
         start_wealth(wealth_of(state, 1))
+    if is_uncapped(settings):
+        take_uncapped(state, value - settings.low)
+        return
     if settings.population:     # this row's mean is (population * mu - total) / unseen
         state.weights += settings.population / unseen
         state.weighted += state.total / unseen
@@ -83,12 +100,14 @@ cdef inline void take_row(const SequenceSettings* settings, Sequence* state, dou
 cdef inline void note_moment(const SequenceSettings* settings, const Sequence* state, Searches* searches,
                              Drawn* drawn, Py_ssize_t i) noexcept nogil:
     """Make the present state moment i of both sides' searches."""
-    cdef f64v bar = splat_f64(settings.u + ROUNDING_PER_ROW * (state.count + settings.u))
+    cdef double rounding = UNCAPPED_ROUNDING_PER_ROW if is_uncapped(settings) else ROUNDING_PER_ROW
+    cdef double n_bets = unit_of(state).n_bets if is_uncapped(settings) else state.count
+    cdef f64v bar = splat_f64(settings.u + rounding * (state.count + settings.u))
     cdef const Wealth* wealth
     cdef int side, v
     drawn[i] = Drawn(state.count, state.total, state.weights, state.weighted)
     for side in range(0 if settings.want_lower else 1, 2 if settings.want_upper else 1):
-        wealth, searches[side].rows[i] = wealth_of(state, side), state.count
+        wealth, searches[side].rows[i] = wealth_of(state, side), n_bets
         for v in range(STAKE_VECTORS):
             (<f64v*>searches[side].log_term[i])[v] = (
                 logarithm((<const f64v*>wealth.product)[v] * (<const f64v*>WEIGHT)[v])
@@ -169,8 +188,8 @@ cdef inline void for_population(const SequenceSettings* settings, const Drawn* d
     lower[0], mirrored[0] = limits[0], limits[1]
 
 
-cdef inline void find_limits(const SequenceSettings* settings, Searches* searches, const Drawn* drawn, Py_ssize_t count,
-                             double* lower, double* mirrored) noexcept nogil:
+cdef inline void find_limits(const SequenceSettings* settings, const Sequence* state, Searches* searches,
+                             const Drawn* drawn, Py_ssize_t count, double* lower, double* mirrored) noexcept nogil:
     cdef Py_ssize_t i
     if settings.want_lower:
         search(&searches[0], count)
@@ -181,6 +200,8 @@ cdef inline void find_limits(const SequenceSettings* settings, Searches* searche
         mirrored[i] = searches[1].limit[i] if settings.want_upper else 0
         if settings.population:
             for_population(settings, &drawn[i], &lower[i], &mirrored[i])
+        elif is_uncapped(settings):     # until the unit is set the limit is 0, so the latest unit serves every moment
+            lower[i] = min(lower[i] * unit_of(state).size, drawn[i].total / drawn[i].rows)
 
 
 cdef inline void mixture_steps(const SequenceSettings* settings, Sequence* state, const double* values,
@@ -192,7 +213,7 @@ cdef inline void mixture_steps(const SequenceSettings* settings, Sequence* state
     for i in range(count):
         take_row(settings, state, values[i])
         note_moment(settings, state, searches, drawn, i)
-    find_limits(settings, searches, drawn, count, lower, mirrored)
+    find_limits(settings, state, searches, drawn, count, lower, mirrored)
 
 
 cdef inline void mixture_now(const SequenceSettings* settings, const Sequence* state, double* lower,
@@ -201,4 +222,4 @@ cdef inline void mixture_now(const SequenceSettings* settings, const Sequence* s
     cdef Searches[2] searches
     cdef Drawn drawn
     note_moment(settings, state, searches, &drawn, 0)
-    find_limits(settings, searches, &drawn, 1, lower, mirrored)
+    find_limits(settings, state, searches, &drawn, 1, lower, mirrored)

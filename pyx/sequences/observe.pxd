@@ -6,7 +6,7 @@ from common.status cimport NOT_FINITE, OK, STOPPED
 from common.table cimport Table
 from common.team cimport Team, run, stopped, team_size
 from common.tiles cimport read_column
-from sequences.api cimport CHUNK, Sequence, SequenceSettings, state_bytes
+from sequences.api cimport CHUNK, Sequence, SequenceSettings, is_uncapped, largest_entry, state_bytes
 from sequences.bets cimport Bets, size_bets
 from sequences.drift cimport first_drift, widen_for_any_order, widen_for_drift
 from sequences.mixture cimport mixture_now, mixture_steps, take_row
@@ -53,6 +53,11 @@ cdef inline void to_support(const SequenceSettings* settings, Py_ssize_t count, 
     cdef double upper_width = high - low if settings.want_upper else 0
     cdef double margin = SCALE_ROUNDING * max(fabs(low), fabs(high))
     cdef Py_ssize_t i
+    if is_uncapped(settings):   # the limits are on the data's scale already; the last term is for an underflow
+        for i in range(count):
+            lower[i] = max(low, low + lower[i] - (2 * SCALE_ROUNDING * (fabs(low) + lower[i]) + 5e-324))
+            upper[i] = high
+        return
     for i in range(count):
         lower[i] = max(low, low + lower_width * lower[i] - margin)
         upper[i] = min(high, high - upper_width * upper[i] + margin)
@@ -106,7 +111,7 @@ cdef inline int advance_column(void* context, Py_ssize_t column, int worker) noe
     cdef Sequence* state = <Sequence*>(<char*>job.states + column * state_bytes(job.settings.method))
     cdef double[CHUNK] x
     cdef Py_ssize_t chunk, count, i, n = job.table.n_rows
-    cdef double low = job.settings.low, high = job.settings.high
+    cdef double low = job.settings.low, high = largest_entry(job.settings)
     cdef bint good = True
     for chunk in range(ceil_div(n, CHUNK)):
         count = min(CHUNK, n - chunk * CHUNK)

@@ -72,6 +72,8 @@ def monitors():
     found["monitor-named"].update(pd.DataFrame(NAMED)[:N_FED])
     found["monitor-mixture"] = sp.certify.MeanMonitor(n_columns=3)
     found["monitor-mixture"].update(ROWS[:N_FED])
+    found["monitor-uncapped"] = sp.certify.MeanMonitor(support=(0, np.inf), side="lower")
+    found["monitor-uncapped"].update(100 * ROWS[:N_FED, 0])
     found["monitor-audit"] = sp.certify.MeanMonitor(population_size=200, rng=0)
     found["race-drawing"] = sp.certify.Race(3, higher_is_better=True, population_size=200, rng=0)
     for name, rows in ("monitor-audit", ROWS[:, 0]), ("race-drawing", ROWS):

@@ -302,7 +302,7 @@ def _read_baseline(
     check_column_copy_fits(table)
     own: int | None
     if _is_name(baseline, table):
-        own = _position(baseline, table.names or ())
+        own = position_of(baseline, table.names or ())
         column = table.only(own)
     elif isinstance(table, DaskTable):
         own = own_column(baseline, values)
@@ -367,7 +367,7 @@ def _refuse_label(number: Foreign, table: Table) -> None:
     )
 
 
-def _position(name: object, names: Names) -> int:
+def position_of(name: object, names: Names) -> int:
     from difflib import get_close_matches
 
     if names.count(name) == 1:

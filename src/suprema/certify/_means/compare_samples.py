@@ -16,7 +16,7 @@ from ..._core.sums import check_column_copy_fits
 from ..._core.types import Floats, MeanNanPolicy, Names, Side, Support, TableLike
 from .._multiple import Share, holm
 from .bounds import WORST_CASE
-from .compare import Comparison, _position, baseline_notes, step_down_notes
+from .compare import Comparison, baseline_notes, position_of, step_down_notes
 from .limits import ROUNDING, Limits
 from .sample import Baseline, Sample, read_sample, read_slices, sliced
 from .sum_of_means import Region, Samples, SumOfMeans
@@ -92,7 +92,7 @@ def compare_samples(
     names, read = _read_samples(samples, by, schedule=Schedule(workers), **options)
     if not isinstance(baseline, Hashable):
         raise TypeError('baseline must be a name; pass both columns as samples, as in ({"a": a, "b": b}, "a")')
-    own, sums = _position(baseline, names), [each.moments() for each in read]
+    own, sums = position_of(baseline, names), [each.moments() for each in read]
     low, high = min(each.low for each in sums), max(each.high for each in sums)  # bools narrow the support
     if relative and low < 0:
         raise ValueError(f"relative=True needs a support with no negative values, not {support!r}")

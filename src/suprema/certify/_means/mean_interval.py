@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._core import checks
 from ..._core.formulas import binomial_upper, checked_root, evaluate
 from ..._core.parallel import Schedule
 from ..._core.partitions import Partition, RowLabels
@@ -18,6 +19,7 @@ from .._results import Bounds
 from .bootstrap import simultaneous_limits
 from .bounds import bound_for
 from .limits import Distinct, Limits, limits_of_sums, moment_upper, on_data_scale, scattered
+from .population import population_limits
 from .sample import MeanMethod, Sample, read_sample, read_slices, sliced
 
 SLICES_FIXED = "Assumes that the slices, too, were defined before the values were seen."
@@ -35,6 +37,7 @@ def mean_interval(
     groups: RowLabels | None = None,
     strata: RowLabels | None = None,
     by: RowLabels | None = None,
+    population_size: int | None = None,
     n_tried: int | None = None,
     n_draws: int | None = None,
     rng: Seed = None,
@@ -61,6 +64,9 @@ def mean_interval(
     by : array or series, optional
         A label for each row. Each slice then gets its own limits, and all hold at once. With several columns, the
         names are pairs of a slice and a column. It cannot be combined with `groups` or `strata`.
+    population_size : int, optional
+        For rows that are declared to be 0 or 1, and were drawn at random without replacement from this many. The
+        limits are then the exact hypergeometric ones for that population's mean. It takes none of the last three.
     :shared: n_tried
     n_draws : int, default 2048
         Sign vectors for the bootstrap to draw.
@@ -87,6 +93,8 @@ def mean_interval(
     The rows must be independent draws from one population, unless `groups` or `strata` say otherwise. Choose `method`
     before you look: the narrowest of several is not covered.
 
+    With ``side="lower"`` the support needs no upper end, as in ``support=(0, np.inf)``.
+
     Examples
     --------
     >>> import suprema as sp
@@ -98,6 +106,7 @@ def mean_interval(
         "x",
         methods=MeanMethod,
         takes_dask=True,
+        takes_uncapped=True,
         alpha=alpha,
         side=side,
         support=support,
@@ -111,7 +120,14 @@ def mean_interval(
         rng=rng,
         schedule=Schedule(workers),
     )
-    found = _of_columns(sample) if by is None else _of_slices(sample, read_slices(by, x, sample))
+    if population_size is not None:
+        if method != "auto" or any(each is not None for each in (sample.groups, strata, by)):
+            raise ValueError("population_size cannot be combined with a method, or with groups, strata or by")
+        found = _of_population(sample, checks.count("population_size", population_size))
+    else:
+        found = _of_columns(sample) if by is None else _of_slices(sample, read_slices(by, x, sample))
+    if sample.uncapped:
+        found.limits.upper[:] = math.inf
     mean, lower, upper = (part.item() if len(part) == 1 else part for part in found.limits)
     return Bounds(
         mean,
@@ -151,6 +167,13 @@ def _of_columns(sample: Sample) -> Found:
     notes = sample.notes(sums.low, sums.high, two_valued=method == "clopper-pearson" and bool(sums.two_valued.all()))
     notes += (IN_ORDER,) if method == "betting" else ()
     return Found(limits, names, method, notes, sums.n.astype(np.int64) if sample.nan_policy == "omit" else None)
+
+
+def _of_population(sample: Sample, size: int) -> Found:
+    limits, sums = population_limits(sample, size)
+    notes = sample.notes(sums.low, sums.high, two_valued=True, rows=f"rows drawn at random from {size:,}, none twice")
+    n_rows = None if sample.nan_policy == "raise" else sums.n.astype(np.int64)
+    return Found(limits, sample.table.names, "hypergeometric", notes, n_rows)
 
 
 def _of_slices(sample: Sample, slices: Partition) -> Found:

@@ -25,7 +25,7 @@ def population_limits(sample: Sample, size: int) -> tuple[Limits, Moments]:
     sums = sample.moments()
     if not sums.two_valued[sums.n > 0].all():
         raise ValueError(
-            "population_size needs a population of zeros and ones; declare one by a bool or integer dtype or "
+            "with population_size, x must be declared to hold only zeros and ones, by a bool or integer dtype or "
             'support="binary". For other values, confidence_sequence takes population_size'
         )
     drawn = [n_rows] * len(sums.n) if sample.nan_policy == "worst-case" else sums.n.astype(np.int64).tolist()

@@ -6,6 +6,7 @@ A combination of options that no theorem covers is refused here.
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -18,8 +19,8 @@ from ..._core.parallel import Schedule
 from ..._core.partitions import Partition, RowLabels, partition
 from ..._core.results import ASYMPTOTIC, FINITE_SAMPLE, IID_ROWS, range_notes
 from ..._core.scores import Repeats, Scores
-from ..._core.sums import Moments, moments
-from ..._core.table import Table, as_table
+from ..._core.sums import Moments, check_columns_fit, moments
+from ..._core.table import Part, Table, as_table
 from ..._core.types import Floats, Foreign, MeanNanPolicy, Seed, Side, Support, TableLike
 from .._multiple import Share, equally, spelled_count
 from .weighted import Groups, Strata
@@ -87,6 +88,7 @@ class Sample(NamedTuple):
     n_draws: int | None = None
     rng: Seed = None
     quick_strata: bool = False  # whether strata keep the weighted bound, even where it is wider
+    uncapped: bool = False  # whether the support has no upper end, and that of `support` is only a stand-in
 
     def against(self, column: int, *, quick_strata: bool = True) -> "Sample":
         """The differences from one of its own columns, which is paid for as if it had been chosen in advance.
@@ -163,6 +165,7 @@ class Sample(NamedTuple):
 
     def notes(self, low: float, high: float, *, two_valued: bool, rows: str = IID_ROWS) -> tuple[str, ...]:
         """What limits on this support assume, in words."""
+        high = math.inf if self.uncapped else high
         notes = range_notes(low, high, gaps=self.nan_policy == "omit", two_valued=two_valued, rows=rows)
         if self.n_tried is None:
             return notes
@@ -176,6 +179,7 @@ def read_sample(
     *,
     methods: object = Literal["auto"],
     takes_dask: bool,
+    takes_uncapped: bool = False,
     groups: RowLabels | None,
     strata: RowLabels | None,
     schedule: Schedule,
@@ -197,6 +201,8 @@ def read_sample(
     checks.n_sides(sample.side)
     checks.choice("nan_policy", sample.nan_policy, get_args(MeanNanPolicy))
     checks.choice("method", sample.method, get_args(methods))
+    if takes_uncapped and (ends := checks.uncapped_ends(sample.support, sample.side)):
+        sample = _capped(sample, ends[0], values.repeats if isinstance(values, Scores) else None)
     if isinstance(values, Scores) and values.repeats is not None:
         sample = _for_averages(values, values.repeats, sample)
     if not table.in_memory:
@@ -211,8 +217,8 @@ def read_sample(
                 raise needs_compute(argument, f"{option} needs all its rows in one place")
     sample = sample._replace(
         table=sample.table.fitted_to(sample.support),
-        groups=None if groups is None else Groups(_of_rows(groups, "groups", values, table)),
-        strata=None if strata is None else Strata(_of_rows(strata, "strata", values, table)),
+        groups=None if groups is None else Groups(partition_of_rows(groups, "groups", values, table)),
+        strata=None if strata is None else Strata(partition_of_rows(strata, "strata", values, table)),
     )
     if strata is not None:
         _refuse_unused_categories(strata)
@@ -232,7 +238,7 @@ def read_slices(by: RowLabels, values: TableLike, sample: Sample) -> Partition:
     if not sample.table.in_memory:
         raise needs_compute(sample.table.argument, "by= needs all its rows in one place")
     copy_fits(sample.table.argument, math.prod(sample.table.shape))
-    slices = _of_rows(by, "by", values, sample.table)
+    slices = partition_of_rows(by, "by", values, sample.table)
     if math.isfinite(checks.support_ends(sample.support, unbounded=True)[0]):
         sample.moments()
     elif not checks.all_finite(sample.table.dense()):
@@ -257,7 +263,7 @@ def refuse_one_score_each(sample: Sample) -> None:
         )
 
 
-def _of_rows(labels: RowLabels, name: str, values: TableLike, table: Table) -> Partition:
+def partition_of_rows(labels: RowLabels, name: str, values: TableLike, table: Table) -> Partition:
     found = partition(aligned(labels, values, f"the indexes of {name} and {table.argument}"), name)
     if len(found.codes) != table.shape[0]:
         raise ValueError(
@@ -304,6 +310,31 @@ def _for_averages(scores: Scores, repeats: Repeats, sample: Sample) -> Sample:
         )
     # An average of zeros and ones is no longer one or the other.
     return sample._replace(table=table, support=(low, high), missing_shares=repeats.missing_shares)
+
+
+def _capped(sample: Sample, low: float, repeats: Repeats | None) -> Sample:
+    """With a cap above every entry. Gaffke's lower limit and the weighted one are the same for all such caps."""
+    if sample.method not in ("auto", "gaffke"):
+        raise ValueError(f'method={sample.method!r} is not proved for a support with no upper end; use method="auto"')
+    check_columns_fit(sample.table)
+    largest = sample.table.fitted_to(sample.support).reduce(partial(_largest_entry, low), max, sample.schedule)
+    largest = max([largest, *(score for _, score in (repeats.witnesses if repeats else ()))])
+    # Doubled, since integers on a support one unit wide would count as two-valued. Bools are.
+    cap = low + 2 * max(largest - low, abs(low), checks.LEAST_WIDTH)
+    if not math.isfinite(2 * (cap - low)):
+        raise ValueError(f"{sample.table.argument} and its support must lie within 1e307 of 0; rescale the data")
+    is_bool = sample.table.kinds == "b" and low <= 0
+    return sample._replace(support=(low, 1 if is_bool else cap), uncapped=not is_bool, quick_strata=True)
+
+
+def _largest_entry(low: float, part: Part) -> float:
+    """Or `low`, if there is none. Gaps are judged later."""
+    data = part.table.data
+    arrays = data if isinstance(data, list) else [data.data if part.table.sparse else data]
+    extremes = [float(pick.reduce(each, axis=None)) for each in arrays if each.size for pick in (np.fmin, np.fmax)]
+    if any(each < low or each == math.inf for each in extremes):
+        raise part.table.bad_entry(low, math.inf, gaps=True)
+    return float(np.fmax.reduce([low, 0 if part.table.sparse else low, *extremes]))
 
 
 def _refuse_unproved_rows(sample: Sample) -> None:

@@ -37,6 +37,7 @@ METHODS = {
     "empirical-bernstein": Method.EMPIRICAL_BERNSTEIN,
     "hoeffding": Method.HOEFFDING,
 }
+LARGEST_UNCAPPED = 1e290  # entry, where the support has no upper end; the kernel refuses larger ones
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,21 @@ class Settings:
     ) -> "Settings":
         checks.n_sides(side)
         size = None if population_size is None else checks.count("population_size", population_size)
-        return cls(
-            checks.any_level(alpha),
-            side,
-            *checks.support_ends(support),
-            checks.choice("method", method, METHODS),
-            size,
-        )
+        checks.choice("method", method, METHODS)
+        ends = checks.uncapped_ends(support, side)
+        if ends is not None and (method != "mixture" or size is not None or abs(ends[0]) >= LARGEST_UNCAPPED):
+            raise ValueError(
+                'a support with no upper end needs method="mixture", no population_size, and a lower end under 1e290 '
+                "in size"
+            )
+        return cls(checks.any_level(alpha), side, *(ends or checks.support_ends(support)), method, size)
+
+    @property
+    def uncapped(self) -> bool:
+        return self.high == math.inf
+
+    def bad_entry(self, table: Table) -> ValueError:
+        return table.bad_entry(self.low, LARGEST_UNCAPPED if self.uncapped else self.high)
 
     @property
     def state_size(self) -> int:
@@ -95,6 +104,8 @@ class Settings:
         else:
             holds = ". Assumes rows with one conditional mean (i.i.d. rows have), and"
         notes = [f"Holds at every step{holds} values in [{self.low:g}, {self.high:g}]."]
+        if self.uncapped:
+            notes.append(f"Rows up to the eighth above {self.low:g} only size the bets, and are not in that average.")
         if drift_at is not None:
             notes.insert(0, self._drift_note(drift_at))
         if empty_at is not None:
@@ -111,7 +122,7 @@ class Settings:
         return f"{seen} From there they are widened, to hold for rows in any order. Shuffle the rows and start again."
 
     def mean(self, states: Floats) -> Floats:
-        return self.low + (self.high - self.low) * (states[:, TOTAL] / max(states[0, COUNT], 1))
+        return self.low + (1 if self.uncapped else self.high - self.low) * (states[:, TOTAL] / max(states[0, COUNT], 1))
 
 
 def first_row(states: Floats, event: int) -> int | None:
@@ -234,6 +245,9 @@ def confidence_sequence(
     independent draws from one population, that is the population's mean. Under drift it is not the latest mean. Use
     the latest interval, not the narrowest that you have seen.
 
+    With ``side="lower"`` it needs no upper end, as in ``support=(0, np.inf)``. The rows up to the eighth that is above
+    the lower end then only set the size of the bets, and are left out of that average.
+
     With the other methods, `drift_at` is the first row at which the running mean is well outside the interval. From
     there the intervals are widened, and hold that average too. A slight drift can go unseen.
 
@@ -267,7 +281,7 @@ def confidence_sequence(
         with Schedule(workers, executor, progress).job(n * m, n * m * costs.SEQUENCE_LIMITS) as job:
             sequences.observe(table.source(), lower, upper, job.crew())
     except BadEntry:
-        raise table.bad_entry(settings.low, settings.high) from None
+        raise settings.bad_entry(table) from None
     mean, (running_rows, running) = settings.mean(sequences.states), running_mean(table, settings.low, settings.high)
     return ConfidenceSequence(
         lower=lower[0] if table.flat else lower.T,
@@ -304,7 +318,7 @@ class MeanMonitor(ColumnMonitor, SamplingMonitor):
     Notes
     -----
     The default method bounds the average of the means of the rows so far, however they drift. That is not the latest
-    mean.
+    mean. With ``side="lower"`` it takes ``support=(0, np.inf)``, as `confidence_sequence` describes.
 
     Examples
     --------
@@ -374,7 +388,7 @@ class MeanMonitor(ColumnMonitor, SamplingMonitor):
             with Schedule().job(0, math.prod(rows.shape) * costs.SEQUENCE_ENTRY) as job:
                 sequences.extend(rows.source(), job.crew())
         except BadEntry:
-            raise batch.bad_entry(self._settings.low, self._settings.high) from None
+            raise self._settings.bad_entry(batch) from None
         self._sequences, self._names = sequences, self._names or batch.names
 
     def _limits(self, end: int) -> Floats:
@@ -436,7 +450,7 @@ def running_mean(table: Table, low: float, high: float) -> tuple[Integers, Float
     n, m = table.shape
     n_rows = np.unique(np.geomspace(1, n, MOST_POINTS).round().astype(np.int64))
     sums = np.zeros((len(n_rows), m))  # of the rows since the point before
-    scale = min(1.0, 1 / max(abs(low), abs(high)))  # so that no sum overflows
+    scale = 1.0 if high == math.inf else min(1.0, 1 / max(abs(low), abs(high)))  # so that no sum overflows
     for start, chunk in table.chunks():
         first, last = n_rows.searchsorted([start + 1, start + len(chunk)])
         cuts = np.append(0, n_rows[first:last] - start)
