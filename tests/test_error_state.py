@@ -21,6 +21,7 @@ CALLS = {
     "cdf_band": lambda: sp.cdf_band(range(3000), alpha=1e-200),
     "shortfall_interval": lambda: sp.shortfall_interval(TINY, 0.1, tail="lower"),
     "metric_interval": lambda: sp.metric_interval(np.arange(3000) % 2, np.arange(3000) % 4, "auc"),
+    "ratio_interval": lambda: sp.ratio_interval(TINY, X, support=(0, 1), denominator_support=(0, 1)),
     "control_risk": lambda: sp.control_risk(TINY, 0.5, method="fallback"),
     "choose_threshold": lambda: sp.choose_threshold(np.ones(99), np.zeros(99), "recall", 0.5),
     "confidence_sequence": lambda: sp.confidence_sequence(TINY[:, 0]),

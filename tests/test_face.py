@@ -61,7 +61,7 @@ def test_a_result_has_no_truth_value_and_its_advice_works(name):
         (lambda: sp.compare(SCORES, "a", side="greater"), "pass side='lower'"),
         (lambda: sp.quantile_interval(SCORES, 0.5, side="less"), "pass side='upper'"),
         (lambda: sp.rademacher(SCORES, random_state=0), "called 'rng'"),
-        (lambda: sp.mean_interval(SCORES, seed=0), "unexpected keyword argument 'seed'"),
+        (lambda: sp.quantile_interval(SCORES, 0.5, seed=0), "unexpected keyword argument 'seed'"),
         (lambda: sp.best_set(SCORES, higher_is_better=True, n_tried=9), "unexpected keyword argument 'n_tried'"),
     ],
 )

@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_rate_at_most
+from helpers import assert_rate_at_most, multisets
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn import metrics
@@ -29,12 +29,6 @@ def limits(result):
 def auc_of(positives, negatives, **options):
     labels = np.arange(len(positives) + len(negatives)) < len(positives)
     return sp.metric_interval(labels, np.concatenate([positives, negatives]), "auc", **options)
-
-
-def multisets(n_values, n):
-    """Every sorted sample, and how often it has each value."""
-    samples = np.array(list(itertools.combinations_with_replacement(range(n_values), n)))
-    return samples, np.array([np.bincount(each, minlength=n_values) for each in samples])
 
 
 def test_known_answers():

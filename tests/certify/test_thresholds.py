@@ -126,7 +126,7 @@ def test_text_labels_are_matched_by_index_and_the_scores_are_untouched(rng):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"labels": [0, 1, 2]}, "two values at most"),
+        ({"labels": [0, 1, 2]}, "say which class"),
         ({"scores": [0, np.nan, 1]}, "NaN or missing entry at row 1"),
         ({"scores": np.ones((3, 2))}, "predict_proba"),
         ({"target": 1}, "target must be above 0 and below 1"),

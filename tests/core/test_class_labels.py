@@ -69,8 +69,8 @@ def test_a_class_may_be_empty(labels, positive, n):
 @pytest.mark.parametrize(
     ("labels", "scores", "positive", "message"),
     [
-        ([0, 1, 2], [1, 1, 1], None, "two values at most, but has 0, 1, 2"),
-        ([0, 1, -1], [1, 1, 1], None, "two values at most"),
+        ([0, 1, 2], [1, 1, 1], None, "labels has 0, 1, 2; say which class"),
+        ([0, 1, -1], [1, 1, 1], None, "positive="),
         ([1, 2], [1, 1], None, "positive="),
         (["y", "n"], [1, 1], None, "positive="),
         (["y", "n"], [1, 1], "Y", "positive is 'Y', but labels has 'y', 'n'"),

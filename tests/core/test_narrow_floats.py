@@ -75,6 +75,7 @@ CALLS = {
     "winner": lambda x, **options: sp.winner(x, higher_is_better=True, **options).lower,
     "quantiles": lambda x, **options: sp.quantile_interval(x, [0.01, 0.99], **options).estimate,
     "shortfall": lambda x, **options: sp.shortfall_interval(x, 0.9, **options).lower,
+    "ratios": lambda x, **options: sp.ratio_interval(x, SCORES, denominator_support=(0, 1), **options).upper,
     "risk": lambda x, **options: sp.control_risk(x, 0.25, **options).pvalues,
 }
 

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from ._means.best_set import best_set as best_set
     from ._means.compare import Comparison as Comparison
     from ._means.compare import compare as compare
+    from ._means.compare_samples import compare_samples as compare_samples
+    from ._means.corrected_mean import CorrectedMean as CorrectedMean
+    from ._means.corrected_mean import corrected_mean as corrected_mean
     from ._means.leaderboard import Leaderboard as Leaderboard
     from ._means.leaderboard import leaderboard as leaderboard
     from ._means.mean_interval import mean_interval as mean_interval
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
     from ._progressive import Stage as Stage
     from ._progressive import progressive_sample as progressive_sample
     from ._quantiles import quantile_interval as quantile_interval
+    from ._ratios import ratio_interval as ratio_interval
     from ._results import Bounds as Bounds
     from ._results import Estimates as Estimates
     from ._risk import RiskControl as RiskControl
@@ -59,6 +63,8 @@ _FEATURES = {
     "_long": ["Scores", "from_long"],
     "_means.best_set": ["BestSet", "best_set"],
     "_means.compare": ["Comparison", "compare"],
+    "_means.compare_samples": ["compare_samples"],
+    "_means.corrected_mean": ["CorrectedMean", "corrected_mean"],
     "_means.leaderboard": ["Leaderboard", "leaderboard"],
     "_means.mean_interval": ["mean_interval"],
     "_means.simultaneous_bounds": ["simultaneous_bounds"],
@@ -66,6 +72,7 @@ _FEATURES = {
     "_planning": ["rows_to_detect", "sample_size"],
     "_progressive": ["ProgressiveSample", "Stage", "progressive_sample"],
     "_quantiles": ["quantile_interval"],
+    "_ratios": ["ratio_interval"],
     "_results": ["Bounds", "Estimates"],
     "_risk": ["RiskControl", "control_risk"],
     "_shortfall": ["shortfall_interval"],

@@ -69,7 +69,7 @@ class Bounds(TabularResult, Generic[Number]):
 @public
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates(TabularResult, Generic[Number]):
-    """Confidence limits on a quantile, a shortfall or a metric, for all the columns at once.
+    """Confidence limits on a quantile, a shortfall, a ratio or a metric, for all the columns at once.
 
     Attributes
     ----------
@@ -84,6 +84,8 @@ class Estimates(TabularResult, Generic[Number]):
         The quantiles asked for.
     n_rows : ndarray
         The number of rows that each column's confidence limits rest on.
+    pvalues : ndarray or None
+        For differences from a baseline, as in a `Comparison`: already adjusted, so compare them with `alpha` itself.
     :fields: names, method, guarantee, alpha, side, n_samples, notes
 
     Examples
@@ -106,12 +108,15 @@ class Estimates(TabularResult, Generic[Number]):
     n_rows: Integers
     notes: tuple[str, ...]
     q: float | Floats | None = None
+    pvalues: Floats | None = None
 
     _example_test = "np.all(result.upper < 300)"
 
     def _columns(self) -> dict[str, Array]:
         """An entry for each column, or for each quantile of each column in turn."""
         columns = {name: np.ravel(getattr(self, name), order="F") for name in ("estimate", "lower", "upper")}
+        if self.pvalues is not None:
+            columns["pvalue"] = self.pvalues
         return {"q": np.tile(self.q, len(self.n_rows))} | columns if isinstance(self.q, np.ndarray) else columns
 
     def _owners(self) -> list[int]:
@@ -129,8 +134,9 @@ class Estimates(TabularResult, Generic[Number]):
 
     def _title(self) -> str:
         m = len(self.n_rows)
+        columns = f" of {m:,} columns at once" if m > 1 and self.pvalues is None else ""
         return (
-            f"Limits on the {self.quantity}{f' of {m:,} columns at once' if m > 1 else ''}: {self.n_samples:,} rows, "
+            f"Limits on the {self.quantity}{columns}: {self.n_samples:,} rows, "
             f"alpha={self.alpha:g}, {self.side} ({self.method}; {self.guarantee})"
         )
 

@@ -69,7 +69,7 @@ def intervals(bounds: Bounds[Any] | Estimates[Any], *, top: int | None = None, a
     if isinstance(bounds, Comparison) and bounds.relative:
         what = "lift over baseline"
     if isinstance(bounds, Estimates):
-        what, bounds = bounds.quantity, _as_bounds(bounds)
+        paired, what, bounds = bounds.pvalues is not None, bounds.quantity, _as_bounds(bounds)
     order = _leaders(np.atleast_1d(bounds.mean), top, higher_is_better=True)
     ax = axes_or_new(ax, _height_for(len(order)))
     _draw_intervals(ax, bounds, order, what)

@@ -1,7 +1,8 @@
-"""The true classes of a binary classifier's rows, with its scores or its predictions for them."""
+"""The true classes of a classifier's rows, with its scores or its predictions for them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..._core.entries import copy_fits, decoded, held_as, is_arrow_table, real_n
 from ..._core.labels import SHOWN_LABELS, index_of, is_dict, is_instance, listed, positions
 from ..._core.sums import check_column_copy_fits, check_columns_fit
 from ..._core.table import Table, as_table
-from ..._core.types import Array, Bools, ColumnLike, Foreign, TableLike
+from ..._core.types import Array, Bools, ColumnLike, Foreign, Indices, TableLike
 
 Class: TypeAlias = str | float  # a bool or an integer counts as a float
 LabelsLike: TypeAlias = ColumnLike | Sequence[str]
@@ -22,11 +23,12 @@ FIRST_ROWS = 16  # enough to see at once that most tables are not a classifier's
 
 @dataclass
 class Classes:
-    """`negative` is None if no row has that class."""
+    """`negative` is None if no row has that class, or if there are `several` besides the positive one."""
 
     is_positive: Bools
     positive: Class
     negative: Class | None
+    several: bool
 
 
 def read_scores(labels: LabelsLike, scores: TableLike | LabelsLike, positive: Class | None) -> tuple[Bools, Table]:
@@ -42,15 +44,65 @@ def read_scores(labels: LabelsLike, scores: TableLike | LabelsLike, positive: Cl
 def read_predictions(labels: LabelsLike, scores: TableLike | LabelsLike, positive: Class | None) -> tuple[Bools, Table]:
     """As `read_scores`, for predicted classes. They come back as bools, True where the prediction is positive."""
     truth = _read_labels(labels, positive)
-    table = _sized_table(_without_text(scores, truth) if isinstance(truth.positive, str) else scores, "scores")
-    is_positive = _in_order_of(scores, table.shape[0], labels, truth.is_positive)
-    _check_entries(table, infinite=False)
-    _refuse_class_probabilities(table)
-    result_fits("the predictions in scores", table.shape[0] * table.shape[1], "use fewer columns")
+    if isinstance(truth.positive, str):
+        scores = _without_text(scores, partial(_equals_positive, truth=truth))
+    is_positive, table = _beside_predictions(labels, truth.is_positive, scores, entry_bytes=1)
     predicted = np.empty(table.shape, np.bool_, order="F")
     for j in range(table.shape[1]):
         predicted[:, j] = _predicts_positive(table.native_column(j), table.kind(j), truth)
     return is_positive, Table("scores", predicted, table.shape, kinds="b", names=table.names, flat=table.flat)
+
+
+def read_classes(labels: LabelsLike, scores: TableLike | LabelsLike) -> tuple[Indices, Table, list[Class]]:
+    """Labels and predictions as positions in a list of the classes, and that list.
+
+    Categorical labels declare their classes, and any other prediction gets a position past the end. Otherwise every
+    class that occurs counts, even if it is only predicted.
+    """
+    column, declared = _label_column(labels), _categories(labels)
+    places = {each: k for k, each in enumerate(declared)}
+
+    def coded(values: Array) -> Indices:
+        if values.dtype == object:
+            codes = np.fromiter((places.setdefault(each, len(places)) for each in values.flat), np.intp)
+            return codes.reshape(values.shape)
+        distinct = np.unique(values)
+        return coded(distinct.astype(object))[distinct.searchsorted(values)]
+
+    truth, is_text = coded(column), column.dtype == object
+    n_labelled, text_entries = len(places), list[int]()
+
+    def coded_text(text: Array) -> Indices:
+        text_entries.append(text.size)
+        return coded(text)
+
+    truth, table = _beside_predictions(labels, truth, _without_text(scores, coded_text) if is_text else scores, 8)
+    columns = (table.native_column(j) for j in range(table.shape[1]))
+    predicted = np.array([each if is_text else coded(each) for each in columns], np.intp).T
+    unlabelled = list(places)[n_labelled:]
+    bools_for_classes = "b" in table.kinds and not set(places) <= {0, 1}
+    if sum(text_entries) < predicted.size if is_text else bools_for_classes or not _all_whole(unlabelled):
+        raise ValueError(
+            'with average="macro", scores must hold predicted classes that are written like the labels; for one class, '
+            "pass positive= instead"
+        )
+    return truth, Table("scores", predicted, table.shape, "i", table.names, table.flat), declared or list(places)
+
+
+def _categories(labels: Foreign) -> list[Class]:
+    dtype: Foreign = getattr(labels, "dtype", None)
+    is_declared = is_instance(dtype, "pandas", "CategoricalDtype") or is_instance(dtype, "polars", "Enum")
+    return list(dtype.categories) if is_declared else []
+
+
+def _beside_predictions(labels: LabelsLike, truth: Array, scores: Foreign, entry_bytes: int) -> tuple[Array, Table]:
+    """`truth`, which has an entry for each label, in the order of the rows of `scores`; and those, checked."""
+    table = _sized_table(scores, "scores")
+    truth = _in_order_of(scores, table.shape[0], labels, truth)
+    _check_entries(table, infinite=False)
+    _refuse_class_probabilities(table)
+    result_fits("the predictions in scores", entry_bytes * table.shape[0] * table.shape[1], "use fewer columns")
+    return truth, table
 
 
 def unlabelled_scores(scores: TableLike) -> Table:
@@ -94,37 +146,44 @@ def _refuse_class_probabilities(table: Table) -> None:
             )
 
 
-def _in_order_of(scores: TableLike | LabelsLike, n_rows: int, labels: LabelsLike, is_positive: Bools) -> Bools:
+def _in_order_of(scores: TableLike | LabelsLike, n_rows: int, labels: LabelsLike, truth: Array) -> Array:
     given, wanted = index_of(labels), index_of(scores)
     if given is not None and wanted is not None and not given.equals(wanted):
         order = positions(given, wanted, "the indexes of labels and scores")
-        is_positive = is_positive if order is None else is_positive[order]
-    if len(is_positive) != n_rows:
+        truth = truth if order is None else truth[order]
+    if len(truth) != n_rows:
         raise ValueError(
-            f"labels has {len(is_positive):,} rows and scores has {n_rows:,}; "
+            f"labels has {len(truth):,} rows and scores has {n_rows:,}; "
             "pass a row for each example in both, and a column of scores for each model"
         )
-    return is_positive
+    return truth
 
 
 def _read_labels(labels: LabelsLike, positive: Class | None) -> Classes:
     column = _label_column(labels)
     classes = _classes(column)
-    if len(classes) > 2:
-        raise ValueError(
-            f"labels must have two values at most, but has {listed(classes)}; "
-            "for one class against the rest, pass labels == that_class"
-        )
     if positive is None:
         if not (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
-            raise ValueError(f"labels has {listed(classes)}; say which class is the positive one with positive=")
+            cure = ', or ask metric_interval for average="macro"' if len(classes) > 2 else ""
+            raise ValueError(f"labels has {listed(classes)}; say which class is the positive one with positive={cure}")
         positive = 1
     positive = _checked_class(positive)
-    others = [each for each in classes if each != positive]
-    if len(others) == 2 or isinstance(positive, str) != isinstance(classes[0], str):
+    is_positive = _equal(column, positive)
+    if isinstance(positive, str) != isinstance(classes[0], str) or (len(classes) > 1 and not is_positive.any()):
         raise ValueError(f"positive is {listed([positive])}, but labels has {listed(classes)}; pass one of those")
-    is_positive = column == positive if positive in classes else np.zeros(len(column), np.bool_)
-    return Classes(is_positive, positive, negative=others[0] if others else None)
+    others = [each for each in classes if each != positive]
+    return Classes(is_positive, positive, negative=others[0] if len(others) == 1 else None, several=len(others) > 1)
+
+
+def _equal(values: Array, wanted: Class) -> Bools:
+    if isinstance(wanted, str) != (values.dtype == object):
+        return np.zeros(values.shape, np.bool_)
+    is_equal: Bools = values == np.array([wanted])  # a plain number would be rounded to the type of the values
+    return is_equal
+
+
+def _all_whole(numbers: Foreign) -> bool:
+    return not np.any(np.asarray(numbers, np.float64) % 1)
 
 
 def _label_column(labels: LabelsLike) -> Array:
@@ -148,7 +207,7 @@ def _checked_class(positive: object) -> Class:
         return str(positive)
     number = real_number(positive)
     if number is None or number != number:
-        raise TypeError(f"positive must be one of the two values of labels, not {positive!r:.60}")
+        raise TypeError(f"positive must be one of the values of labels, not {positive!r:.60}")
     return number.item() if isinstance(number, np.generic) else number
 
 
@@ -193,28 +252,28 @@ def _declared_numeric(values: Foreign) -> bool:
     return getattr(dtype, "kind", "O") not in "OUT" or getattr(dtype, "is_floating_point", None) is True
 
 
-def _without_text(scores: Foreign, truth: Classes) -> Foreign:
-    """Predictions with each column of text turned into bools, under the same names and row labels."""
+def _without_text(scores: Foreign, convert: Callable[[Array], Array]) -> Foreign:
+    """Predictions with each column of text converted to numbers, under the same names and row labels."""
     if is_dict(scores):
-        return {name: _without_text(column, truth) for name, column in scores.items()}
+        return {name: _without_text(column, convert) for name, column in scores.items()}
     if is_instance(scores, "pandas", "DataFrame"):
-        return scores.apply(_without_text, args=(truth,))
+        return scores.apply(_without_text, args=(convert,))
     if is_instance(scores, "polars", "DataFrame"):
-        return _without_text(scores.to_dict(), truth)
+        return _without_text(scores.to_dict(), convert)
     if is_arrow_table(scores):
-        return _without_text(dict(zip(scores.column_names, scores.columns, strict=True)), truth)
+        return _without_text(dict(zip(scores.column_names, scores.columns, strict=True)), convert)
     text = _text(scores, "scores")
     if text is None:
         return scores
-    predicted = _equals_positive(text, truth)
     if is_instance(scores, "pandas", "Series"):
-        return type(scores)(predicted, scores.index, name=scores.name)
-    return predicted
+        return type(scores)(convert(text), scores.index, name=scores.name)
+    return convert(text)
 
 
 def _predicts_positive(column: Array, kind: str, truth: Classes) -> Bools:
     """Numbers are classes, as in the labels. Where that cannot be meant, 1 or True stands for the positive class."""
-    yes_or_no = isinstance(truth.positive, str) or truth.positive == 1 or (kind == "b" and truth.positive != 0)
+    bools_are_classes = truth.positive == 0 and not truth.several
+    yes_or_no = isinstance(truth.positive, str) or truth.positive == 1 or (kind == "b" and not bools_are_classes)
     if yes_or_no and ((column == 0) | (column == 1)).all():
         return column.astype(np.bool_)
     return _equals_positive(column, truth)
@@ -223,18 +282,17 @@ def _predicts_positive(column: Array, kind: str, truth: Classes) -> Bools:
 def _equals_positive(predictions: Array, truth: Classes) -> Bools:
     classes = _classes(predictions)
     others = [each for each in classes if each != truth.positive]
-    if truth.negative is not None:
+    if truth.several:  # a class may be predicted that no row has
+        known = predictions.dtype == object if isinstance(truth.positive, str) else _all_whole(predictions)
+    elif truth.negative is not None:
         known = others in ([], [truth.negative])
     elif isinstance(truth.positive, str):  # the labels do not show the other class, so any one name may be it
         known = len(others) <= 1 and all(isinstance(each, str) for each in others)
     else:
-        known = len(others) <= 1 and all(float(each).is_integer() for each in others)
+        known = len(others) <= 1 and _all_whole(others)
     if not known:
         raise ValueError(
             f"scores must hold predicted classes for this metric, as bools or written like the labels, but has "
             f"{listed(classes)}; to turn scores into predictions, pass scores > threshold"
         )
-    is_positive: Bools = (
-        predictions == truth.positive if truth.positive in classes else np.zeros(predictions.shape, np.bool_)
-    )
-    return is_positive
+    return _equal(predictions, truth.positive)

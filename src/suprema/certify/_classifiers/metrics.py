@@ -1,20 +1,26 @@
-"""Confidence limits for the metrics of a binary classifier."""
+"""Confidence limits for the metrics of a classifier."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Literal
 
 import numpy as np
 
 from ..._core import checks
-from ..._core.formulas import binomial_upper
+from ..._core.labels import listed
 from ..._core.parallel import Schedule
 from ..._core.public import public
+from ..._core.results import name_of
 from ..._core.sorting import map_blocks
 from ..._core.table import Table
-from ..._core.types import Array, Bools, Floats, Integers, PerColumn, Side, TableLike
+from ..._core.types import Array, Bools, Floats, PerColumn, Side, TableLike
+from .._means.compare import baseline_notes, position_of, step_down_notes
+from .._means.sample import Baseline, Sample
+from .._multiple import equally, holm
 from .._results import Estimates, estimates
-from .class_labels import Class, LabelsLike, read_predictions, read_scores
+from .class_labels import Class, LabelsLike, read_classes, read_predictions, read_scores
+from .differences import f1_differences, recall_differences
+from .rates import NOTHING_KNOWN, count_hits, macro_limits, rate_limits
 
 TITLES = {"precision": "precision", "recall": "recall", "f1": "F1", "auc": "AUC"}
 UNDEFINED_WHEN = {
@@ -23,6 +29,7 @@ UNDEFINED_WHEN = {
     "f1": "no row is positive or predicted positive",
     "auc": "a class has no rows",
 }
+DIFFERENCES = {"recall": recall_differences, "f1": f1_differences}
 ASSUMPTION = "Assumes i.i.d. rows, and models and thresholds chosen without these rows."
 
 
@@ -33,11 +40,14 @@ def metric_interval(
     metric: Literal["precision", "recall", "f1", "auc"],
     *,
     positive: Class | None = None,
+    baseline: Hashable | None = None,
+    prespecified: bool = False,
+    average: Literal["macro"] | None = None,
     alpha: float = 0.05,
     side: Side = "two-sided",
     workers: int | None = None,
 ) -> Estimates[PerColumn]:
-    """Confidence limits for the precision, recall, F1 or ROC AUC of one binary classifier, or of many at once.
+    """Confidence limits for the precision, recall, F1 or ROC AUC of one classifier, or of many at once.
 
     The limits hold at any sample size, if the rows are independent draws from the population, and the models and
     their thresholds were chosen without them. The models share `alpha` equally, so the limits hold for the best too.
@@ -45,7 +55,7 @@ def metric_interval(
     Parameters
     ----------
     labels : array
-        The true class of each row: bools, 0 and 1, -1 and 1, or any two numbers or strings with `positive`.
+        The true class of each row: bools, 0 and 1, -1 and 1, or any numbers or strings with `positive` or `average`.
     scores : array or table
         A column per model. For "auc", numbers that are higher for the positive class, and may be infinite; a tie counts
         as a half. For the other metrics, predicted classes, as bools or written like the labels. If both `labels` and
@@ -53,20 +63,30 @@ def metric_interval(
     metric : {"precision", "recall", "f1", "auc"}
         What to bound.
     positive : str or number, optional
-        The label of the positive class. By default it is 1 or True.
+        The label of the positive class, which is set against all the rest. By default it is 1 or True.
+    baseline : name, optional
+        A column of `scores`, for "f1" or "recall". The result is then each model's metric minus that model's, with
+        p-values. Rows are paired, and `alpha` is shared as in `compare`.
+    prespecified : bool, default False
+        True declares that the baseline was chosen before the rows were seen, which gives narrower limits.
+    average : "macro", optional
+        Average the metric over the classes; for "recall" that is the balanced accuracy. The classes are the categories
+        of `labels` if it has any, and otherwise all that occur. They must include every class of the population.
     :shared: alpha, side, workers
 
     Returns
     -------
     Estimates
         `estimate`, `lower` and `upper`: floats for one model, and arrays for several. Where the sample leaves the
-        metric undefined, as with an empty class, the estimate is NaN and the limits are 0 and 1.
+        metric undefined, as with an empty class, the estimate is NaN and the limits are its whole range. With a
+        baseline it has `pvalues` too.
 
     Raises
     ------
     ValueError
-        If `labels` has more than two values, an entry is missing, the rows do not match, `scores` is all the columns of
-        a ``predict_proba``, or a metric that needs predicted classes is given other scores.
+        If the positive class is unclear, an entry is missing, the rows do not match, `scores` is all the columns of
+        a ``predict_proba``, a metric that needs predicted classes is given other scores, or no theorem covers the
+        options together.
     TypeError
         If `scores` holds neither numbers nor the labels' strings.
 
@@ -81,15 +101,30 @@ def metric_interval(
     """
     alpha, sides, schedule = checks.level(alpha), checks.n_sides(side), Schedule(workers)
     checks.choice("metric", metric, TITLES)
+    if checks.flag("prespecified", prespecified) and baseline is None:
+        raise ValueError("prespecified=True speaks of a baseline; name one with baseline=, or leave it out")
+    if average is not None:
+        checks.choice("average", average, ["macro"])
+        if metric == "auc" or positive is not None or baseline is not None:
+            raise ValueError('average="macro" cannot be combined with the metric "auc", with positive or with baseline')
+        return _macro_averages(labels, scores, metric, alpha, side, schedule)
+    if baseline is not None and metric not in DIFFERENCES:
+        raise ValueError(
+            f'with a baseline, metric must be "f1" or "recall": no theorem here pairs the {TITLES[metric]}'
+        )
     is_positive, table = (read_scores if metric == "auc" else read_predictions)(labels, scores, positive)
+    if baseline is not None:
+        sample = Sample(table, alpha, side, (0, 1), schedule, baseline=_named(baseline, table, prespecified))
+        return _differences(is_positive, sample, metric)
     n, m = table.shape
-    level = alpha / (sides * m)
+    u = equally(alpha, sides * m).u
     if metric != "auc":
-        limits, counts = rate_limits(is_positive, table.data, metric, level, side)
+        hits, counts = count_hits(is_positive, table.data, metric)
+        limits = rate_limits(hits, counts, metric, u, side)
     elif is_positive.any() and not is_positive.all():
-        limits, counts = auc_limits(is_positive, table, level, side, schedule), np.full(m, n, np.int64)
+        limits, counts = auc_limits(is_positive, table, u, side, schedule), np.full(m, n, np.int64)
     else:
-        limits, counts = np.tile([[np.nan], [0.0], [1.0]], m), np.zeros(m, np.int64)
+        limits, counts = np.tile(NOTHING_KNOWN, m), np.zeros(m, np.int64)
     notes: tuple[str, ...] = (ASSUMPTION,)
     if not counts.all():
         notes += (f"Where {UNDEFINED_WHEN[metric]}, there is no estimate, and the limits are 0 and 1.",)
@@ -97,26 +132,59 @@ def metric_interval(
     return estimates(limits, table, counts, quantity=TITLES[metric], method=method, alpha=alpha, side=side, notes=notes)
 
 
-# Confidence limits for precision, recall and F1. The proofs are in docs/theory/metrics.md.
+def _named(baseline: Hashable, table: Table, prespecified: bool) -> Baseline:
+    if table.names is None or table.shape[1] == 1 or not isinstance(baseline, Hashable):
+        raise ValueError(
+            "baseline must be the name of one of several models in scores, as in "
+            'metric_interval(labels, {"old": old, "new": new}, "f1", baseline="old")'
+        )
+    own = position_of(baseline, table.names)
+    return Baseline(f"column {name_of(table.names, own)}", table=table.only(own), own=own, prespecified=prespecified)
 
 
-def rate_limits(is_positive: Bools, predicted: Bools, metric: str, level: float, side: str) -> tuple[Floats, Integers]:
-    """Estimates, lower limits and upper limits, in shape (3, columns); and the rows that each column's rest on.
+def _differences(is_positive: Bools, sample: Sample, metric: str) -> Estimates[PerColumn]:
+    (n, m), own = sample.table.shape, sample.baseline.own
+    assert own is not None
+    limits, pvalues = DIFFERENCES[metric](is_positive, sample, own)
+    pvalues = holm(pvalues, sample.n_tests, untested=own)
+    notes = (ASSUMPTION, *baseline_notes(sample, "models"), *step_down_notes(limits, pvalues, sample))
+    if np.isnan(limits.mean).any():
+        notes += (f"Where {UNDEFINED_WHEN[metric]}, there is no estimate.",)
+    return estimates(
+        np.array(limits) + 0.0,  # the sum turns -0 into 0
+        sample.table,
+        np.full(m, n if metric == "f1" else np.count_nonzero(is_positive)),
+        quantity=f"{TITLES[metric]} minus that of {sample.baseline.description}",
+        method="gaffke",
+        alpha=sample.alpha,
+        side=sample.side,
+        notes=notes,
+        pvalues=pvalues,
+    )
 
-    Each metric is, or rises with, the rate of true positives among some of the rows.
-    """
-    hits = (predicted & is_positive[:, None]).sum(axis=0)
-    n_predicted, n_positive = predicted.sum(axis=0), np.full(len(hits), np.count_nonzero(is_positive))
-    counts = {"precision": n_predicted, "recall": n_positive, "f1": n_predicted + n_positive - hits}[metric]
-    seen = counts > 0
-    k, n, u = hits[seen].astype(np.float64), counts[seen].astype(np.float64), -math.log(level)
-    rates = np.tile([[np.nan], [0.0], [1.0]], len(hits))
-    rates[0, seen] = k / n
-    if side != "upper":
-        rates[1, seen] = np.minimum(1 - binomial_upper(n - k, n, u), k / n)
-    if side != "lower":
-        rates[2, seen] = np.maximum(binomial_upper(k, n, u), k / n)
-    return 2 * rates / (1 + rates) if metric == "f1" else rates, counts
+
+def _macro_averages(
+    labels: LabelsLike, scores: TableLike | LabelsLike, metric: str, alpha: float, side: Side, schedule: Schedule
+) -> Estimates[PerColumn]:
+    truth, table, classes = read_classes(labels, scores)
+    (n, m), k = table.shape, len(classes)
+    found = [macro_limits(truth, column, k, metric, alpha / m, side, schedule) for column in table.data.T]
+    notes: tuple[str, ...] = ASSUMPTION, f"Assumes that these {k:,} classes ({listed(classes)}) are all there are."
+    if not all(is_complete for _, is_complete in found):
+        notes += (
+            f"The sample leaves some class's {TITLES[metric]} undefined. The estimate omits it, and the limits allow "
+            "it any value. If it is no class, give labels a categorical type that lists the classes.",
+        )
+    return estimates(
+        np.transpose([limits for limits, _ in found]),
+        table,
+        np.full(m, n),
+        quantity=f"macro {TITLES[metric]}",
+        method="union" if metric == "f1" else "strata",
+        alpha=alpha,
+        side=side,
+        notes=notes,
+    )
 
 
 # Confidence limits for the area under the ROC curve. The proof is in docs/theory/metrics.md.
@@ -132,10 +200,10 @@ FIRST_RETREAT = 1e-9  # of ln A, from Newton's last iterate, which is on the uns
 LEAST_LOG = -746.0  # its exponential is 0
 
 
-def auc_limits(is_positive: Bools, scores: Table, level: float, side: str, schedule: Schedule) -> Floats:
+def auc_limits(is_positive: Bools, scores: Table, u: float, side: str, schedule: Schedule) -> Floats:
     """Estimates, lower limits and upper limits, in shape (3, columns). Each class must have a row."""
     n_positive = int(np.count_nonzero(is_positive))
-    n_larger, u = max(n_positive, len(is_positive) - n_positive), -math.log(level)
+    n_larger = max(n_positive, len(is_positive) - n_positive)
 
     def of_block(block: Array) -> Floats:
         wins = _wins(block.compress(is_positive, axis=1), block.compress(~is_positive, axis=1))

@@ -166,7 +166,7 @@ def choose_threshold(
     Parameters
     ----------
     labels : array
-        The true class of each row: bools, 0 and 1, -1 and 1, or any two numbers or strings with `positive`.
+        The true class of each row: bools, 0 and 1, -1 and 1, or any numbers or strings with `positive`.
     scores : array
         One model's score for each row, higher for the positive class. Any scale will do, infinities included,
         but probabilities can certify a little more. If both `labels` and `scores` have a pandas index, rows are matched
@@ -177,7 +177,7 @@ def choose_threshold(
     target : float
         The least acceptable value, above 0 and below 1.
     positive : str or number, optional
-        The label of the positive class. By default it is 1 or True.
+        The label of the positive class, which is set against all the rest. By default it is 1 or True.
     :shared: alpha
 
     Returns
@@ -189,7 +189,7 @@ def choose_threshold(
     Raises
     ------
     ValueError
-        If `labels` has more than two values, an entry is missing, the rows do not match, `scores` has
+        If the positive class is unclear, an entry is missing, the rows do not match, `scores` has
         several columns, or `target` is out of range.
     TypeError
         If `scores` does not hold numbers.
