@@ -28,6 +28,7 @@ from suprema._core.results import Result
 
 RNG = np.random.default_rng(0)
 X, SCORES = RNG.random((60, 3)), RNG.random(60)
+PREDICTED = dict(zip("abc", X.T > 0.5, strict=True))
 SHARED = {"alpha": 0.1, "support": (0, 1), "workers": 2}
 FLIPS = {"method": "bootstrap", "block_length": 2, "n_draws": 99, "rng": 0}
 WALK = {"increments": martingales.Bernoulli(0.3), "n_steps": 9, "n_paths": 50, "boundary": 2.0, "scale": 1.5, "rng": 0}
@@ -65,6 +66,16 @@ CALLS = [
         sp.metric_interval,
         {"labels": np.where(SCORES > 0.5, "y", "n"), "scores": X > 0.5, "metric": "f1", "positive": "y"},
     ),
+    (sp.metric_interval, {"labels": SCORES > 0.5, "scores": PREDICTED, "metric": "f1", "baseline": "b"}),
+    (sp.metric_interval, {"labels": (3 * SCORES) // 1, "scores": (3 * X) // 1, "metric": "recall", "average": "macro"}),
+    (
+        sp.ratio_interval,
+        {"numerator": X / 9, "denominator": SCORES + 1, "denominator_support": (0, 2), "part_of_whole": True} | SHARED,
+    ),
+    (sp.mean_interval, {"x": X > 0.5, "population_size": 99, "side": "lower"} | SHARED),
+    *((call, {"x": X, "side": "lower", "support": (0, np.inf)}) for call in (sp.mean_interval, sp.confidence_sequence)),
+    (sp.quantile_interval, {"x": X, "q": 0.5, "groups": np.arange(60) % 29}),
+    (sp.rows_to_detect, {"difference": 0.01, "margin": 0.2, "disagreement": 0.5}),
     (sp.control_risk, {"losses": X, "target": 0.7, "method": "fallback", "shares": [0.5, 0.5, 0]} | SHARED),
     (sp.control_risk, {"losses": X, "target": 0.7, "method": "monotone", "nan_policy": "raise"}),
     (sp.choose_threshold, {"labels": SCORES > 0.3, "scores": SCORES, "metric": "recall", "target": 0.6, "alpha": 0.1}),
@@ -190,12 +201,6 @@ def test_a_confidence_level_is_not_taken_for_alpha(call, options):
 
 def test_isf_takes_any_probability():
     assert inequalities.Azuma(1).isf(0.95) == pytest.approx(np.sqrt(-2 * np.log(0.95)))
-
-
-@pytest.mark.parametrize("call", [sp.mean_interval, sp.confidence_sequence])
-def test_the_advice_for_values_with_no_upper_end(call):
-    with pytest.raises(ValueError, match=r'np.minimum\(values, cap\) with support=\(0, cap\), side="lower"'):
-        call([1, 50], support=(0, np.inf), side="lower")
 
 
 def test_an_accident_is_not_a_clear_error():

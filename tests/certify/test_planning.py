@@ -16,20 +16,51 @@ def test_known_answer():
     assert sp.rows_to_detect(2, disagreement=0.1, support=(0, 100)) == 2043
 
 
-def exact_power_of_compare(n, difference, disagreement):
+def exact_power_of_compare(n, difference, disagreement, margin=0):
     wins, losses = np.array([(w, k) for w in range(n + 1) for k in range(n + 1 - w)]).T
     rates = [(disagreement + difference) / 2, (disagreement - difference) / 2, 1 - disagreement]
     chances = stats.multinomial.pmf(np.column_stack([wins, losses, n - wins - losses]), n, rates)
     total, row = 0.0, np.arange(n)
     for w, k, chance in zip(wins, losses, chances, strict=True):
-        if w > k and chance > 1e-7:
-            total += chance * (sp.compare(row < w, (w <= row) & (row < w + k)).pvalues[0] <= 0.05)
+        if w - k > -margin * n and chance > 1e-7:
+            total += chance * (sp.compare(row < w, (w <= row) & (row < w + k)).lower[0] > -margin)
     return total
 
 
 def test_compare_has_the_power_and_not_with_a_row_fewer():
     n = sp.rows_to_detect(0.4, disagreement=0.5)
     assert exact_power_of_compare(n - 1, 0.4, 0.5) < 0.8 <= exact_power_of_compare(n, 0.4, 0.5)
+
+
+@pytest.mark.parametrize(("difference", "disagreement"), [(0, 0.2), (-0.05, 0.1), (0.1, 0.6)])
+def test_compare_has_the_power_to_show_a_margin(difference, disagreement):
+    n = sp.rows_to_detect(difference, margin=0.25, disagreement=disagreement)
+    powers = [exact_power_of_compare(rows, difference, disagreement, 0.25) for rows in (n - 1, n)]
+    assert powers[0] < 0.8 <= powers[1]
+
+
+def test_known_answers_with_a_margin():
+    """Models that never disagree have K = (1 - margin)^n."""
+    assert sp.rows_to_detect(0, margin=2, disagreement=0, support=(0, 100)) == 183  # ln 0.025 / ln 0.98 is 182.6
+    normal = (stats.norm.ppf(0.975) + stats.norm.ppf(0.8)) ** 2 * 0.2 / 0.003**2
+    assert sp.rows_to_detect(-0.001, margin=0.004, disagreement=0.2) == pytest.approx(normal, rel=0.02)
+
+
+def test_power_to_show_a_margin_on_real_scores(rng):
+    def scores(n):
+        return 0.5 + rng.uniform(-0.3, 0.3, (n, 2))
+
+    n = sp.rows_to_detect(0, margin=0.05, pilot=scores(10**4))
+    assert 0.75 < np.mean([sp.compare(*scores(n).T).lower[0] > -0.05 for _ in range(600)]) < 0.87
+
+
+@pytest.mark.parametrize(
+    ("difference", "margin", "message"),
+    [(-0.1, 0.1, "above -0.1"), (0, -1, "margin must"), (0, 1, "nothing to show"), (-0.3, 0.4, "at least 0.3")],
+)
+def test_margins_that_are_refused(difference, margin, message):
+    with pytest.raises(ValueError, match=message):
+        sp.rows_to_detect(difference, margin=margin, disagreement=0.2)
 
 
 def test_extremes():
@@ -41,9 +72,9 @@ def test_extremes():
 
 
 def test_sampling_the_counts_changes_next_to_nothing(monkeypatch):
-    sampled = power.sign_test_power(10**6, 0.0015, 0.3, 0.025)
+    sampled = power.two_valued_power(10**6, 0.0015, 0.3, 0.025)
     monkeypatch.setattr(power, "MOST_TERMS", 10**6)
-    assert sampled == pytest.approx(power.sign_test_power(10**6, 0.0015, 0.3, 0.025), abs=1e-5)
+    assert sampled == pytest.approx(power.two_valued_power(10**6, 0.0015, 0.3, 0.025), abs=1e-5)
 
 
 def test_a_two_valued_pilot_gives_its_disagreement():

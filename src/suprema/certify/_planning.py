@@ -10,9 +10,9 @@ from .._core import checks
 from .._core.formulas import binomial_upper
 from .._core.parallel import Schedule
 from .._core.public import public
-from .._core.sums import check_column_copy_fits, moments
+from .._core.sums import Gaffke, Summaries, check_column_copy_fits, moments
 from .._core.table import MAX_ROWS, as_table
-from .._core.types import Floats, Side, Support, TableLike
+from .._core.types import Floats, Integers, Side, Support, TableLike
 from ..inequalities import vc_rademacher
 from ._multiple import Share, equally
 
@@ -24,6 +24,7 @@ LOWEST_LEVEL = 1e-100  # of one test; SciPy's binomial quantiles are not to be t
 def rows_to_detect(
     difference: float,
     *,
+    margin: float = 0,
     disagreement: float | None = None,
     pilot: TableLike | None = None,
     power: float = 0.8,
@@ -42,6 +43,9 @@ def rows_to_detect(
     ----------
     difference : float
         The smallest gap between the true means that you want to detect, above 0, in the units of the scores.
+    margin : float, default 0
+        Plan to show that a model is at most this much worse than the baseline: that `compare` gives it a lower limit
+        above ``-margin``. `difference` is then its true lead, which may be 0, or negative but above ``-margin``.
     disagreement : float, optional
         For 0/1 scores: the share of examples on which one model is right and the other wrong.
     pilot : table, optional
@@ -75,8 +79,9 @@ def rows_to_detect(
 
     Notes
     -----
-    For 0/1 scores the power is that of the exact sign test. For real scores it is a normal approximation to the
-    power of Gaffke's test. Those are the tests that `compare` uses, and they are valid whatever this plan says.
+    For 0/1 scores the power is that of the exact sign test, or with a margin that of Gaffke's test. For real scores it
+    is a normal approximation to the power of Gaffke's test. Those are the tests that `compare` uses, and they are valid
+    whatever this plan says.
 
     Examples
     --------
@@ -84,7 +89,8 @@ def rows_to_detect(
     >>> sp.rows_to_detect(0.02, disagreement=0.1)
     2043
     """
-    difference = checks.number("difference", difference, 0, strict=True)
+    margin = checks.number("margin", margin, 0)
+    difference = checks.number("difference", difference, 0 - margin, strict=True)
     power = checks.number("power", checks.number("power", power, 0, 1, strict=True), 0, HIGHEST_POWER)
     n_comparisons, n_sides = checks.count("n_comparisons", n_comparisons), checks.n_sides(side)
     n_limits = n_comparisons * (n_sides if checks.flag("prespecified", prespecified) else n_comparisons + 1)
@@ -96,38 +102,39 @@ def rows_to_detect(
 
     if pilot is None:
         low, high = checks.support_ends(support)
-        gap = _share_of_support(difference, high - low)
-        rate = 1.0 if disagreement is None else checks.number("disagreement", disagreement, 0, 1)
-        if rate < gap:
-            raise ValueError(
-                f"models that differ by difference={difference:g} disagree on at least {gap:g} of the rows, "
-                f"so disagreement cannot be {rate:g}"
-            )
-        rows = _rows_for_sign_test(gap, rate, level, power)
+        differences, width, two_valued = None, high - low, True
     else:
         differences, width, two_valued = _read_pilot(pilot, support)
-        gap = _share_of_support(difference, width)
-        if two_valued:
-            rows = _rows_for_sign_test(gap, max(float(np.mean(differences != 0)), gap), level, power)
-        else:
-            deviation = float(differences.std(ddof=1))
-            rows = fewest_rows(lambda n: gaffke_test_has_power(n, gap, deviation, level, power))
+    gap, slack = _share_of_support("difference", difference, width), _share_of_support("margin", margin, width)
+    if slack == 1:
+        raise ValueError(f"margin={margin:g} is the whole width of the support, so there is nothing to show")
+    if differences is None:
+        rate = 1.0 if disagreement is None else checks.number("disagreement", disagreement, 0, 1)
+        if rate < abs(gap):
+            raise ValueError(
+                f"models that differ by difference={difference:g} disagree on at least {abs(gap):g} of the rows, "
+                f"so disagreement cannot be {rate:g}"
+            )
+    else:
+        rate = max(float(np.mean(differences != 0)), abs(gap))
+    if differences is None or two_valued:
+        rows = fewest_rows(lambda n: two_valued_power(n, gap, rate, level, slack) >= power)
+    else:  # with the margin added, differences can fall to slack - 1, which is the new unit
+        lead, deviation = (gap + slack) / (1 - slack), float(differences.std(ddof=1)) / (1 - slack)
+        rows = fewest_rows(lambda n: gaffke_test_has_power(n, lead, deviation, level, power))
     if rows is None:
-        raise ValueError(f"difference={difference:g} is too small for the support: it needs over 2**40 rows, the limit")
+        asked = f"difference={difference:g}" + (f" plus margin={margin:g}" if margin else "")
+        raise ValueError(f"{asked} is too small for the support: it needs over 2**40 rows, the limit")
     return rows
 
 
-def _share_of_support(difference: float, width: float) -> float:
-    if difference > width:
+def _share_of_support(name: str, value: float, width: float) -> float:
+    if value > width:
         raise ValueError(
-            f"difference={difference:g} is more than the support is wide ({width:g}); "
+            f"{name}={value:g} is more than the support is wide ({width:g}); "
             "give it in the units of the scores, such as 0.02 for two points of accuracy"
         )
-    return difference / width
-
-
-def _rows_for_sign_test(gap: float, disagreement: float, level: float, power: float) -> int | None:
-    return fewest_rows(lambda n: sign_test_power(n, gap, disagreement, level) >= power)
+    return value / width
 
 
 def _read_pilot(pilot: TableLike, support: Support) -> tuple[Floats, float, bool]:
@@ -158,8 +165,8 @@ MOST_TERMS = 4096  # a wider range of counts is sampled evenly: the terms then v
 COMPUTING_LOSS = 0.01
 
 
-def sign_test_power(n: int, difference: float, disagreement: float, level: float) -> float:
-    """For two-valued scores: the sum, over the number of disagreements, of the chance of few enough losses."""
+def two_valued_power(n: int, difference: float, disagreement: float, level: float, margin: float = 0) -> float:
+    """The sum, over the number of disagreements, of the chance of few enough losses."""
     from scipy.stats import binom
 
     expected = n * disagreement
@@ -167,10 +174,24 @@ def sign_test_power(n: int, difference: float, disagreement: float, level: float
     first, last = max(0, int(expected - reach)), min(n, int(expected + reach))
     step = math.ceil((last - first + 1) / MOST_TERMS) | 1  # odd, since even and odd counts differ in power
     counts = np.arange(first, last + 1, step)
-    most_losses = binom.ppf(level, counts, 0.5)
-    most_losses -= binom.cdf(most_losses, counts, 0.5) > level
-    rejected = binom.cdf(most_losses, counts, (1 - difference / disagreement) / 2)
+    if margin:
+        most_losses = _most_losses(n, counts, level, margin)
+    else:  # the sign test
+        most_losses = binom.ppf(level, counts, 0.5)
+        most_losses -= binom.cdf(most_losses, counts, 0.5) > level
+    rejected = binom.cdf(most_losses, counts, (1 - difference / disagreement) / 2 if disagreement else 0)
     return float(step * binom.pmf(counts, n, disagreement) @ rejected)
+
+
+def _most_losses(n: int, disagreements: Integers, level: float, margin: float) -> Integers:
+    """For each number of disagreements: the most losses that leave Gaffke's lower limit above -`margin`, or else -1."""
+    passes, fails = np.full(len(disagreements), -1), disagreements + 1
+    while len(which := np.flatnonzero(fails - passes > 1)):
+        losses, counts = (passes[which] + fails[which]) // 2, disagreements[which]
+        summaries = Summaries.of_counts(-1, 1, *np.array([losses, n - counts, counts - losses], np.float64))
+        shown = Gaffke.of_summaries(summaries, Schedule(1)).limits(-math.log(level), "lower")[0] > -margin
+        passes[which[shown]], fails[which[~shown]] = losses[shown], losses[~shown]
+    return passes
 
 
 def gaffke_test_has_power(n: int, difference: float, deviation: float, level: float, power: float) -> bool:

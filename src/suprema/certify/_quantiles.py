@@ -9,15 +9,21 @@ import numpy as np
 
 from .._core import checks
 from .._core.parallel import Schedule
+from .._core.partitions import RowLabels
 from .._core.public import public
 from .._core.results import range_notes
 from .._core.sorting import count_entries, map_blocks
 from .._core.table import Table, as_table
-from .._core.types import Array, ColumnLike, Integers, NanPolicy, PerColumn, Side, Support, TableLike
+from .._core.types import Array, Bools, ColumnLike, Integers, NanPolicy, PerColumn, Side, Support, TableLike
+from ._means.bounds import OBSERVED_SIZES, bound_for
+from ._means.sample import Sample, partition_of_rows
+from ._means.weighted import Groups
+from ._multiple import Share, equally
 from ._results import Estimates, estimates
 
 MOST_QUANTILES = 10**4  # long before this many, `cdf_band` is tighter
 BYTES_PER_QUANTILE = 120  # for each column: three ranks and three values, with their copies
+AT_THESE_SIZES = "The limits are for the quantile of the rows at these group sizes; other sizes may have another."
 
 
 @public
@@ -29,13 +35,14 @@ def quantile_interval(
     side: Side = "two-sided",
     support: Support = (-math.inf, math.inf),
     nan_policy: NanPolicy = "raise",
+    groups: RowLabels | None = None,
     workers: int | None = None,
 ) -> Estimates[PerColumn]:
     """Confidence limits for a quantile of each column, such as a median or a p95 latency.
 
     The q-quantile is the least value that a share q of the population does not exceed. The limits hold for any
-    distribution, with ties or without, if the rows are independent draws from it. All columns and quantiles share
-    `alpha` equally, and must be chosen before the data are seen.
+    distribution, with ties or without, if the rows, or their `groups`, are independent draws from it. All columns and
+    quantiles share `alpha` equally, and must be chosen before the data are seen.
 
     Parameters
     ----------
@@ -47,7 +54,11 @@ def quantile_interval(
     support : (low, high), default (-inf, inf)
         The range that values can take, if you know one, such as (0, inf). A limit is the end of this range when
         there are too few rows to give a better one.
-    :shared: nan_policy, workers
+    :shared: nan_policy
+    groups : array or series, optional
+        A label for each row. Rows with one label may depend on each other in any way, like the requests of one user
+        or of one hour; the groups must be independent draws. The quantile is still that of the rows.
+    :shared: workers
 
     Returns
     -------
@@ -59,7 +70,7 @@ def quantile_interval(
     Raises
     ------
     ValueError
-        If `q` is out of range, or an entry is missing or outside the support.
+        If `q` is out of range, if an entry is missing or outside the support, or if `groups` does not match the rows.
     TypeError
         If `x` does not hold numbers.
 
@@ -86,10 +97,15 @@ def quantile_interval(
     table = as_table(x, "x").fitted_to(support)
     m = table.shape[1]
     checks.result_fits("the quantiles of x", BYTES_PER_QUANTILE * len(shares) * m, "use fewer columns")
-    level = alpha / (sides * m * len(shares))
-    limits, counts = quantile_limits(table, shares, level, side, support, gaps, Schedule(workers))
-    notes = range_notes(low, high, gaps)
-    notes += _too_few_rows(int(counts.min()), shares, level, side, (low, high))
+    level = equally(alpha, sides * m * len(shares))
+    units = None if groups is None else Groups(partition_of_rows(groups, "groups", x, table))
+    limits, counts = quantile_limits(table, shares, level, side, support, gaps, units, Schedule(workers))
+    if units is None:
+        notes = range_notes(low, high, gaps) + _too_few(int(counts.min()), "rows", shares, level, side, (low, high))
+    else:
+        notes = range_notes(low, high, gaps, rows=units.description)
+        notes += (OBSERVED_SIZES,) if counts.min() < table.shape[0] else () if units.equal else (AT_THESE_SIZES,)
+        notes += _too_few(units.count, "groups", shares, level, side, (low, high))
     quantity, asked = ("quantiles", np.array(shares)) if several else (f"{shares[0]} quantile", shares[0])
     limits, method = limits if several else limits[:, 0], "order statistics"
     return estimates(
@@ -107,17 +123,17 @@ def _checked_shares(q: object) -> list[float]:
     return [checks.number("q", each, 0, 1, strict=True) for each in shares.tolist()]
 
 
-def _too_few_rows(
-    n: int, shares: Sequence[float], level: float, side: str, ends: tuple[float, float]
+def _too_few(
+    n: int, units: str, shares: Sequence[float], level: Share, side: str, ends: tuple[float, float]
 ) -> tuple[str, ...]:
-    """A note, if a limit is infinite for want of rows, and not because entries are.
+    """A note, if a limit is infinite for want of rows or groups, and not because entries are.
 
-    A limit is an entry once the chance that every row falls on one side of the quantile is at most the level.
+    A limit is an entry once the chance that every unit falls on one side of the quantile is at most the level.
     """
-    for_lower = 0 if side == "upper" else math.log(level) / math.log1p(-min(shares))
-    for_upper = 0 if side == "lower" else math.log(level) / math.log(max(shares))
+    for_lower = 0 if side == "upper" else -level.u / math.log1p(-min(shares))
+    for_upper = 0 if side == "lower" else -level.u / math.log(max(shares))
     if (ends[0] == -math.inf and n < for_lower) or (ends[1] == math.inf and n < for_upper):
-        return (f"Too few rows for a finite limit: it takes about {np.ceil(max(for_lower, for_upper)):,.7g}.",)
+        return (f"Too few {units} for a finite limit: it takes about {np.ceil(max(for_lower, for_upper)):,.7g}.",)
     return ()
 
 
@@ -174,6 +190,46 @@ def _chernoff_rank(n: int, q: float, rest: float, level: float) -> int:
     return bisect_right(range(1, n + 1), math.log(level), key=log_tail)
 
 
+# Which ranks are confidence limits if the rows come in groups: those at which a limit on a grouped mean shows that
+# enough of the population lies beyond. The proof is in docs/theory/quantiles.md.
+
+SHARE_ROUNDING = 1 + 1e-15  # covers the rounding of the groups' shares, and of 1 - q
+
+
+def sort_grouped(
+    block: Array, counts: Integers, groups: Groups, shares: Sequence[float], level: Share, side: Side
+) -> Integers:
+    """Sort each row of `block`, which has `counts` entries. Returns the ranks of its estimates, then of its limits."""
+    entries, columns = block.copy(), np.arange(len(block))
+    block.sort()  # which puts the gaps last
+    missing = np.isnan(entries) if counts.min() < block.shape[1] else None
+    if missing is not None and not groups.equal:
+        raise ValueError('nan_policy="omit" would reweigh groups of unequal sizes; drop the rows that have gaps')
+
+    def surely_exceeds(marked: Bools, share: float) -> Bools:
+        table = as_table((marked if missing is None else np.where(missing, np.nan, marked)).T, "x")
+        sample = Sample(table, level.level, "lower", (0, 1), Schedule(1), nan_policy="omit", groups=groups)
+        return bound_for(sample).limits(level).lower > share * SHARE_ROUNDING
+
+    def search(passed: Integers, failed: Integers, beyond: np.ufunc, share: float) -> Integers:
+        """The rank nearest to `failed` at which over `share` of the population is surely `beyond` its value."""
+        while (is_open := np.abs(passed - failed) > 1).any():
+            middle = (passed + failed) // 2
+            values = block[columns, np.clip(middle - 1, 0, block.shape[1] - 1), None]
+            passes = surely_exceeds(beyond(entries, values), share)
+            passed, failed = np.where(is_open & passes, middle, passed), np.where(is_open & ~passes, middle, failed)
+        return passed
+
+    estimates, lowers, uppers = [], [], []
+    for q in shares:
+        estimate = np.array([sample_rank(n, q) if n else 0 for n in counts.tolist()])
+        lower, upper = np.zeros_like(counts), counts + 1
+        estimates.append(estimate)
+        lowers.append(lower if side == "upper" else search(lower, estimate + 1, np.greater_equal, 1 - q))
+        uppers.append(upper if side == "lower" else search(upper, np.maximum(estimate - 1, 0), np.less_equal, q))
+    return np.transpose([*estimates, *lowers, *uppers])
+
+
 # The values of given ranks in each column, exactly as the data has them.
 
 EXACT_INTEGERS = 2**53  # a float holds every integer up to this size
@@ -181,7 +237,14 @@ MOST_SELECTIONS = 12  # for more ranks than this, one sort costs less than a sel
 
 
 def quantile_limits(
-    table: Table, shares: Sequence[float], level: float, side: str, support: Support, gaps: bool, schedule: Schedule
+    table: Table,
+    shares: Sequence[float],
+    level: Share,
+    side: Side,
+    support: Support,
+    gaps: bool,
+    groups: Groups | None,
+    schedule: Schedule,
 ) -> tuple[Array, Integers]:
     """Estimates, lower limits and upper limits, in shape (3, quantiles, columns); and each column's entries."""
     low, high = checks.any_support(support)
@@ -189,15 +252,17 @@ def quantile_limits(
     @cache
     def ranks_for(n: int) -> list[int]:
         estimates = [sample_rank(n, q) if n else 0 for q in shares]
-        lowers = [0 if side == "upper" else lower_rank(n, q, level) for q in shares]
-        uppers = [n + 1 if side == "lower" else upper_rank(n, q, level) for q in shares]
+        lowers = [0 if side == "upper" else lower_rank(n, q, level.level) for q in shares]
+        uppers = [n + 1 if side == "lower" else upper_rank(n, q, level.level) for q in shares]
         # At a level near 1 a limit could pass the estimate.
         return [*estimates, *map(min, lowers, estimates), *map(max, uppers, estimates)]
 
     def of_block(block: Array) -> tuple[Array, Integers]:
         counts = count_entries(block, table, low, high, gaps=gaps, binary=isinstance(support, str))
         n = block.shape[1]
-        if counts.min() == n and len(ranks_for(n)) <= MOST_SELECTIONS:
+        if groups is not None:
+            ranks = sort_grouped(block, counts, groups, shares, level, side)
+        elif counts.min() == n and len(ranks_for(n)) <= MOST_SELECTIONS:
             ranks = np.array([ranks_for(n)])
             _select(block, sorted({rank - 1 for rank in ranks_for(n) if 1 <= rank <= n}), 0, n)
         else:
