@@ -94,6 +94,15 @@ def test_groups_are_matched_by_index_and_integers_stay_exact(rng):
         sp.quantile_interval([1, 2], 0.5, groups=[1])
 
 
+def test_groups_from_a_long_frame(rng):
+    frame = pd.DataFrame({"model": "a", "item": range(300), "user": np.arange(300) // 5, "cost": rng.random(300)})
+    scores = sp.from_long(frame, model="model", item="item", score="cost", group="user")
+    expected = sp.quantile_interval(frame["cost"], 0.5, groups=frame["user"])
+    assert_array_equal(limits(sp.quantile_interval(scores, 0.5)), limits(expected))
+    with pytest.raises(ValueError, match="its own groups"):
+        sp.quantile_interval(scores, 0.5, groups=frame["user"])
+
+
 def test_a_column_with_no_entries():
     found = sp.quantile_interval([[np.nan, 1]] * 20, 0.5, groups=range(20), nan_policy="omit", support=(0, 9))
     assert_array_equal(limits(found), [[np.nan, 1], [0, 1], [9, 1]])

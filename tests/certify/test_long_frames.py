@@ -108,7 +108,6 @@ def test_groups_travel_with_the_scores(right):
         sp.uniform_deviation,
         sp.rademacher,
         sp.cdf_band,
-        lambda scores: sp.quantile_interval(scores, 0.5),
         lambda scores: sp.shortfall_interval(scores, 0.5),
         lambda scores: sp.metric_interval(np.arange(60) < 30, scores, "auc"),
         lambda scores: sp.compare(np.ones(60), scores),

@@ -1,5 +1,7 @@
 """metric_interval with a baseline, and with several classes."""
 
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +14,9 @@ from scipy.optimize import brentq
 from sklearn import metrics
 
 import suprema as sp
+from suprema._core.parallel import Schedule
+from suprema.certify._classifiers.differences import Pair
+from suprema.certify._classifiers.rates import rate_limits
 
 KINDS = np.array([[k >> 2, k >> 1 & 1, k & 1] for k in range(8)], bool)  # the label, the model and the baseline
 COUNTS = [50, 5, 5, 5, 5, 2, 12, 30]
@@ -65,11 +70,19 @@ def test_limit_and_pvalue_are_those_of_the_theorem(counts, side, n_sides):
 
 def test_every_piece_is_searched(monkeypatch):
     """Even where the least limit is not at an end."""
-    from suprema.certify._classifiers.differences import Pair
-
     expected, numerators = limits(paired(COUNTS)), Pair._numerators
     monkeypatch.setattr(Pair, "_numerators", lambda self, u: np.roll(numerators(self, u), 9, axis=0))
     assert_allclose(limits(paired(COUNTS)), expected, atol=1e-3)
+
+
+def test_the_pieces_hold_the_range_in_exact_arithmetic(rng):
+    t, p, q = KINDS.T * 1
+    for counts in rng.integers(1, 99, (30, 8)):
+        _, *ends = rate_limits((t & [p, q]) @ counts, (t | [p, q]) @ counts, "recall", 3 - np.log(0.01), "two-sided")
+        numerators = Pair(counts, Schedule())._numerators(3)
+        for rates, piece in zip(ends, numerators[[0, -1]], strict=True):
+            f = sum(Fraction(rate) / (1 + Fraction(rate)) for rate in rates)
+            assert (piece.astype(object) <= (t.astype(object) - f / 2) * (p - q)).all()
 
 
 def test_coverage_by_enumeration():
@@ -183,6 +196,7 @@ def test_a_class_with_no_rows_could_have_any_recall(rng):
         found = sp.metric_interval(given, predicted, "recall", average="macro")
         assert_allclose(limits(found), [declared.estimate, 0.8 * declared.lower, 0.8 * declared.upper + 0.2])
         assert "undefined" in repr(found)
+    assert sp.metric_interval([True] * 99, [True] * 99, "recall", average="macro").lower < 0.5
     never = sp.metric_interval(pd.Series(labels, dtype="category"), labels + 9, "precision", average="macro")
     assert_array_equal(limits(never), [np.nan, 0, 1])
 

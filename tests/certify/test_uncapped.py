@@ -3,7 +3,6 @@
 import itertools
 import pickle
 
-import dask.array
 import mpmath
 import numpy as np
 import pytest
@@ -52,7 +51,7 @@ def test_strata_get_a_bound_that_ignores_the_cap(rng):
     assert_allclose(beside_larger.lower, [found.lower, 1e4 * found.lower], rtol=1e-6)
 
 
-@pytest.mark.parametrize("form", [*FORMS.values(), lambda x: dask.array.from_array(x, 100)])
+@pytest.mark.parametrize("form", [*FORMS.values(), lambda x: pytest.importorskip("dask.array").from_array(x, 100)])
 def test_any_container(rng, form):
     x = revenue(rng, (2000, 2)).round()
     capped = sp.mean_interval(form(x), support=(0, 1e4), side="lower")
@@ -148,7 +147,11 @@ def test_it_is_about_as_tight_as_with_the_best_cap(rng):
     x = revenue(rng, (5000, 20))
     found, capped = (sp.confidence_sequence(x, side="lower", support=(0, cap)) for cap in (np.inf, x.max()))
     assert np.mean(found.mean - found.lower[-1]) < 1.1 * np.mean(capped.mean - capped.lower[-1])
-    assert np.isfinite(sp.plot.sequence(found).get_ylim()).all()
+
+
+def test_the_plot_has_a_band_that_runs_off_the_top(rng):
+    ax = sp.plot.sequence(sp.confidence_sequence(revenue(rng, 500), **UNCAPPED))
+    assert ax.get_ylim()[1] < ax.collections[0].get_paths()[0].vertices[:, 1].max() < np.inf
 
 
 def test_a_monitor_is_the_sequence_and_can_be_stored_at_any_row(rng):

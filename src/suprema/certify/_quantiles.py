@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._core.parallel import Schedule
 from .._core.partitions import RowLabels
 from .._core.public import public
 from .._core.results import range_notes
+from .._core.scores import Scores
 from .._core.sorting import count_entries, map_blocks
 from .._core.table import Table, as_table
 from .._core.types import Array, Bools, ColumnLike, Integers, NanPolicy, PerColumn, Side, Support, TableLike
@@ -94,6 +96,10 @@ def quantile_interval(
     low, high = checks.any_support(support)
     several = hasattr(q, "__len__") and getattr(q, "ndim", 1) != 0 and not isinstance(q, str)
     shares = _checked_shares(q) if several else [checks.number("q", q, 0, 1, strict=True)]
+    if isinstance(x, Scores) and x.groups is not None:
+        if groups is not None:
+            raise ValueError("x carries its own groups, from from_long; do not pass groups= as well")
+        x, groups = replace(x, groups=None), x.groups
     table = as_table(x, "x").fitted_to(support)
     m = table.shape[1]
     checks.result_fits("the quantiles of x", BYTES_PER_QUANTILE * len(shares) * m, "use fewer columns")

@@ -154,7 +154,8 @@ def _limits(rows: "Ratios", u: float, side: Side, schedule: Schedule) -> Floats:
     mirrored = replace(rows, y=-rows.y, corner_y=-rows.corner_y)
     lower = rows.least() if side == "upper" else lower_limits(rows, u, schedule, rows.least())
     upper = mirrored.least() if side == "lower" else lower_limits(mirrored, u, schedule, mirrored.least())
-    return np.array([np.clip(rows.estimate(), lower, -upper), lower, -upper]) + 0.0  # the sum turns -0 into 0
+    upper = 0 - upper  # negation would give -0
+    return np.array([np.clip(rows.estimate(), lower, upper), lower, upper])
 
 
 # The inversion. A ratio r is ruled out, with all below it, if Gaffke's test finds the mean of y - r x to be above 0.

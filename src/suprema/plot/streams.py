@@ -55,6 +55,8 @@ def sequence(result: ConfidenceSequence, *, columns: Sequence[int] | None = None
     ax = axes_or_new(ax)
     n = len(result.lower)
     lower, upper = result.lower.reshape(n, -1), result.upper.reshape(n, -1)
+    if result.settings.uncapped:  # matplotlib would leave out a band that has no top, so end it above the view
+        upper = np.minimum(upper, 2 * max(np.max(result.mean), lower.max()) - result.settings.low)
     seen, m = np.unique(np.geomspace(1, n, MOST_POINTS).round().astype(int)), lower.shape[1]
     wanted = range(min(m, DEFAULT_COLUMNS)) if columns is None else columns
     chosen = [checks.count("columns", j, 0, m - 1) for j in wanted]

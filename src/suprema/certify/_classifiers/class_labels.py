@@ -56,37 +56,47 @@ def read_predictions(labels: LabelsLike, scores: TableLike | LabelsLike, positiv
 def read_classes(labels: LabelsLike, scores: TableLike | LabelsLike) -> tuple[Indices, Table, list[Class]]:
     """Labels and predictions as positions in a list of the classes, and that list.
 
-    Categorical labels declare their classes, and any other prediction gets a position past the end. Otherwise every
-    class that occurs counts, even if it is only predicted.
+    Bool and categorical labels declare their classes, and any other prediction gets a position past the end.
+    Otherwise every class that occurs counts, even if it is only predicted.
     """
-    column, declared = _label_column(labels), _categories(labels)
+    column = _label_column(labels)
+    declared: list[Class] = [False, True] if column.dtype == np.bool_ else _categories(labels)
     places = {each: k for k, each in enumerate(declared)}
+    truth, is_text = _positions_in(places, column), column.dtype == object
+    n_labelled, n_converted = len(places), 0
 
-    def coded(values: Array) -> Indices:
-        if values.dtype == object:
-            codes = np.fromiter((places.setdefault(each, len(places)) for each in values.flat), np.intp)
-            return codes.reshape(values.shape)
-        distinct = np.unique(values)
-        return coded(distinct.astype(object))[distinct.searchsorted(values)]
+    def converted(text: Array) -> Indices:
+        nonlocal n_converted
+        n_converted += text.size
+        return _positions_in(places, text)
 
-    truth, is_text = coded(column), column.dtype == object
-    n_labelled, text_entries = len(places), list[int]()
-
-    def coded_text(text: Array) -> Indices:
-        text_entries.append(text.size)
-        return coded(text)
-
-    truth, table = _beside_predictions(labels, truth, _without_text(scores, coded_text) if is_text else scores, 8)
+    scores = _without_text(scores, converted) if is_text else scores
+    truth, table = _beside_predictions(labels, truth, scores, entry_bytes=8)
     columns = (table.native_column(j) for j in range(table.shape[1]))
-    predicted = np.array([each if is_text else coded(each) for each in columns], np.intp).T
-    unlabelled = list(places)[n_labelled:]
-    bools_for_classes = "b" in table.kinds and not set(places) <= {0, 1}
-    if sum(text_entries) < predicted.size if is_text else bools_for_classes or not _all_whole(unlabelled):
+    predicted = np.array([each if is_text else _positions_in(places, each) for each in columns], np.intp).T
+    if is_text:
+        are_classes = n_converted == predicted.size
+    else:
+        are_classes = _all_whole(list(places)[n_labelled:]) and ("b" not in table.kinds or set(places) <= {0, 1})
+    if not are_classes:
         raise ValueError(
             'with average="macro", scores must hold predicted classes that are written like the labels; for one class, '
             "pass positive= instead"
         )
     return truth, Table("scores", predicted, table.shape, "i", table.names, table.flat), declared or list(places)
+
+
+def _positions_in(places: dict[Class, int], values: Array) -> Indices:
+    """The position of each value's class. A new class is added to `places`."""
+    if values.dtype == object:
+        codes = np.fromiter((places.setdefault(each, len(places)) for each in values.flat), np.intp)
+        return codes.reshape(values.shape)
+    if values.dtype.kind in "iu" and 0 <= values.min() <= values.max() < len(values):  # a table beats a search
+        occurs = np.bincount(values.astype(np.intp, copy=False)) > 0
+        distinct, which = np.flatnonzero(occurs), (occurs.cumsum() - 1)[values]
+    else:
+        distinct, which = np.unique(values, return_inverse=True)
+    return _positions_in(places, distinct.astype(object)).take(which)
 
 
 def _categories(labels: Foreign) -> list[Class]:
