@@ -39,6 +39,7 @@ BY_COLUMN = [
     "sp.mean_interval({})",
     "sp.mean_interval({}, support=(0, np.inf), side='lower')",
     "sp.mean_interval({}, groups=np.arange(64) % 7)",
+    "sp.mean_interval({}, by=np.arange(64) % 7)",
     "sp.simultaneous_bounds({})",
     "sp.simultaneous_bounds({}, **BOOTSTRAP)",
     "sp.simultaneous_bounds({}, **UNBOUNDED)",
@@ -77,6 +78,8 @@ BY_ROW = [
 CALLS = [
     "sp.rademacher(X, signs=np.broadcast_to(1, (HUGE, 60)))",
     "sp.from_long(dict(k=np.arange(2**15), s=np.ones(2**15)), model='k', item='k', score='s')",
+    "sp.compare_samples(dict(a=LONG, b=[1]), 'a')",
+    "sp.corrected_mean(LONG, LONG)",
     "complexity.Linear(TALL, feature_bound=1)",
     "complexity.Kernel(np.broadcast_to(1.0, (2**26, 2**26)))",
     *(call.format(x) for call in BY_COLUMN for x in ("WIDE", "sparse('csr', WIDE.shape)")),

@@ -15,6 +15,8 @@ CALLS = {
     "mean_interval": lambda: sp.mean_interval(TINY),
     "simultaneous_bounds": lambda: sp.simultaneous_bounds(TINY, method="bootstrap", rng=0),
     "compare": lambda: sp.compare(1.0 * APART, 0.01),
+    "compare_samples": lambda: sp.compare_samples({"a": TINY[:, 0], "b": X[:, 0]}, "a", relative=True),
+    "corrected_mean": lambda: sp.corrected_mean(np.where(APART[:, 9], TINY[:, 0], np.nan), TINY[:, 1]),
     "best_set": lambda: sp.best_set(1.0 * APART, higher_is_better=True),
     "uniform_deviation": lambda: sp.uniform_deviation(TINY, method="variance", rng=0),
     "progressive_sample": lambda: sp.progressive_sample(lambda n: np.full(n, 1e-170), 0.1),

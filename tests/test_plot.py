@@ -24,6 +24,15 @@ def test_few_intervals_are_named_and_ranked(ax):
     assert_allclose(ax.collections[0].get_segments()[0][:, 0], [bounds.lower[1], 0.5])
 
 
+def test_lifts_and_a_corrected_mean(ax):
+    lifts = sp.compare_samples({"old": [0] * 50, "new": [1, 0] * 20}, "old", relative=True)
+    assert sp.plot.intervals(lifts, ax=ax).get_xlabel().startswith("lift over baseline")
+    assert ax.collections[0].get_segments()[0][0, 0] == lifts.lower[1]
+    found = sp.corrected_mean([1, 0, None] * 30, [1, 0, 1] * 30)
+    bar = sp.plot.intervals(found, ax=Figure().subplots()).collections[0].get_segments()[0]
+    assert_allclose(bar[:, 0], [found.lower, found.upper])
+
+
 def test_many_intervals_are_a_band_that_hides_no_limit(ax, rng):
     bounds = sp.simultaneous_bounds(rng.random((30, 20_000)))
     heights = sp.plot.intervals(bounds, ax=ax).collections[0].get_paths()[0].vertices[:, 1]

@@ -21,6 +21,7 @@ cdef struct Tests:
     const double* box_lower
     const double* box_upper
     const double* thetas
+    double* logits              # of lam. NaN asks for a search, and is replaced by the best that was found.
     Py_ssize_t count, k
     double ball_exponent        # the ball may fail with probability exp(-ball_exponent)
 

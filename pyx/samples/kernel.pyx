@@ -1,6 +1,6 @@
 # builds: baseline avx2 skylake
 """Search for the lam that gives the least U. Every lam is valid, so the search affects only tightness."""
-from libc.math cimport INFINITY, exp, fabs, log
+from libc.math cimport INFINITY, exp, fabs, isnan, log
 
 from common.arena cimport Arena, new_arena, release, take
 from common.export cimport export
@@ -20,8 +20,8 @@ cdef enum:
 # The search is over the logit of lam.
 cdef double LEAST_LOGIT = -32, GREATEST_LOGIT = 8, FIRST_STEP = 0.2
 cdef double TRUSTED_BRACKET = 1         # within this, a parabola predicts the gain
-cdef double LEAST_GAIN = 1e-5           # that is worth another step, as a share of ln U
-cdef double NEARLY_ONE = 1 - 1e-9       # the lam at which constant samples do best
+cdef double LEAST_GAIN = 5e-5           # that is worth another step, as a share of ln U
+cdef double CONSTANT_LOGIT = 21         # constant samples do best with lam as near 1 as this
 
 
 cdef struct Trial:
@@ -67,13 +67,10 @@ cdef Trial refined(Hypothesis* null, Trial left, Trial best, Trial right) noexce
     return best
 
 
-cdef double least_log_bound(Hypothesis* null) noexcept nogil:
-    if not null.excess > 0:
-        return 0
-    if null.room <= 0:
-        return -INFINITY if null.room < 0 else 0
-    # From the best bet on a normal estimate, walk downhill in growing steps until U rises.
-    cdef double start = min(max(log(null.excess * null.m / null.variance), LEAST_LOGIT), 2.0), step = FIRST_STEP
+cdef Trial best_trial(Hypothesis* null) noexcept nogil:
+    """From the best bet on a normal estimate, walk downhill in growing steps until U rises."""
+    cdef double variance = null.variance + (null.R if null.k > 2 else 0)
+    cdef double start = min(max(log(null.excess * null.m / variance), LEAST_LOGIT), 2.0), step = FIRST_STEP
     cdef Trial left = trial_at(null, start - step), best = trial_at(null, start), right = best
     if best.log_bound < left.log_bound:
         right = trial_at(null, start + step)
@@ -85,7 +82,19 @@ cdef double least_log_bound(Hypothesis* null) noexcept nogil:
         left, best, right = best, right, trial_at(null, right.logit + step)
     if best.log_bound < left.log_bound and best.log_bound <= right.log_bound:
         best = refined(null, left, best, right)
-    return min(0.0, best.log_bound, log_bound_at(null, NEARLY_ONE) if best.logit > 0 else 0)
+    if best.logit > 0:
+        right = trial_at(null, CONSTANT_LOGIT)
+    return right if right.log_bound < best.log_bound else best
+
+
+cdef double log_bound(Hypothesis* null, double* logit) noexcept nogil:
+    if not null.excess > 0:
+        return 0
+    if null.room <= 0:
+        return -INFINITY if null.room < 0 else 0
+    cdef Trial found = best_trial(null) if isnan(logit[0]) else trial_at(null, min(logit[0], CONSTANT_LOGIT))
+    logit[0] = found.logit
+    return min(0.0, found.log_bound)
 
 
 cdef int test_some(void* context, Py_ssize_t task, int worker) noexcept nogil:
@@ -98,9 +107,9 @@ cdef int test_some(void* context, Py_ssize_t task, int worker) noexcept nogil:
         return release(&arena, NO_MEMORY)
     for j in range(task * job.task_columns, min((task + 1) * job.task_columns, job.tests.count)):
         job.out[j] = 0
-        if job.tests.thetas[j] == job.tests.thetas[j]:
+        if not isnan(job.tests.thetas[j]):
             open_hypothesis(&null, job.tests, j)
-            job.out[j] = least_log_bound(&null)
+            job.out[j] = log_bound(&null, &job.tests.logits[j])
     return release(&arena, STOPPED if stopped(job.team, worker, 0) else OK)
 
 

@@ -202,7 +202,7 @@ def test_losses_mirror_scores(rng):
         {"support": (-1, 3)},
         {"groups": np.arange(200) // 2},
         {"groups": np.arange(200) % 90},
-        {"strata": np.arange(200) % 3},
+        {"strata": np.arange(200) % 70},  # small ones, for which compare has the weighted bound too
         {"nan_policy": "omit"},
         {"nan_policy": "worst-case"},
     ],

@@ -76,6 +76,7 @@ CALLS = {
     "quantiles": lambda x, **options: sp.quantile_interval(x, [0.01, 0.99], **options).estimate,
     "shortfall": lambda x, **options: sp.shortfall_interval(x, 0.9, **options).lower,
     "ratios": lambda x, **options: sp.ratio_interval(x, SCORES, denominator_support=(0, 1), **options).upper,
+    "slices": lambda x, **options: sp.mean_interval(x, by=np.arange(len(SCORES)) % 2, **options).upper,
     "risk": lambda x, **options: sp.control_risk(x, 0.25, **options).pvalues,
 }
 

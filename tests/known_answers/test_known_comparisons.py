@@ -15,7 +15,7 @@ ALPHA, SLACK = 0.1, 0.01  # the slack is for what computing a bound from above m
 REAL = np.random.default_rng(1).beta([12, 4, 2], [2, 3, 5], (80, 3))
 GAPS = np.where(np.arange(120).reshape(40, 3) % 29 == 3, np.nan, REAL[:40])
 EQUAL, UNEQUAL = np.arange(40) // 2, np.arange(40) * 7 // 10
-STRATA = np.arange(40) < 15
+STRATA = np.arange(40) % 15  # so small that they get the weighted bound; test_known_samples.py has the other
 every_side = pytest.mark.parametrize("side", SIDES)
 
 
@@ -67,7 +67,7 @@ ROUTES = {
     "groups": Route(
         REAL[:40], lambda x, mu: weighted(group_means(x, UNEQUAL), np.bincount(UNEQUAL), mu), groups=UNEQUAL
     ),
-    "strata": Route(REAL[:40], lambda x, mu: weighted(x, np.where(STRATA, 1 / 15, 1 / 25), mu), strata=STRATA),
+    "strata": Route(REAL[:40], lambda x, mu: weighted(x, 1 / np.bincount(STRATA)[STRATA], mu), strata=STRATA),
 }
 every_route = pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
 picked_or_not = pytest.mark.parametrize("n_tried", [None, 5])

@@ -120,6 +120,8 @@ def results():
         "bounds-gaps": sp.simultaneous_bounds(np.where(ROWS > 0.9, np.nan, ROWS), nan_policy="omit"),
         "comparison": sp.compare(scores, "old", rng=0),
         "comparison-bootstrap": sp.compare(returns, 0.0, **unbounded),
+        "comparison-lift": sp.compare_samples({"new": scores["new"][:90], "old": scores["old"]}, "old", relative=True),
+        "corrected-mean": sp.corrected_mean(scores["new"].where(scores["poor"]), scores["old"]),
         "best-set": sp.best_set(scores, higher_is_better=True, rng=0),
         "deviation": sp.uniform_deviation(ROWS, rng=0),
         "sequence": sp.confidence_sequence(ROWS[:30, 0]),

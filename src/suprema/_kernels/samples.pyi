@@ -15,6 +15,7 @@ def log_bounds(
     box_upper: _Floats,
     ball_exponent: float,
     thetas: _Floats,
+    logits: _Floats,
     out: _Floats,
     crew: Crew,
 ) -> None: ...

@@ -40,9 +40,9 @@ def intervals(bounds: Bounds[Any] | Estimates[Any], *, top: int | None = None, a
     Parameters
     ----------
     bounds : Bounds, Comparison or Estimates
-        From `suprema.simultaneous_bounds`, `suprema.mean_interval` or `suprema.compare`; or from
-        `suprema.metric_interval`, `suprema.shortfall_interval` or `suprema.quantile_interval`, whose quantiles get a
-        bar each.
+        From `suprema.simultaneous_bounds`, `suprema.mean_interval`, `suprema.corrected_mean`, `suprema.compare` or
+        `suprema.compare_samples`; or from `suprema.metric_interval`, `suprema.shortfall_interval` or
+        `suprema.quantile_interval`, whose quantiles get a bar each.
     top : int, optional
         Show only this many of the leaders.
     :shared: ax

@@ -33,6 +33,7 @@ from .means import (
     weighted_lower,
 )
 from .nets import farthest_first, level_sum, massart, nested
+from .samples import sum_of_means_log_bound, sum_of_means_lower
 from .sequences import (
     beta_binomial_log_ratio,
     betting_limit,
@@ -133,6 +134,8 @@ __all__ = [
     "stitched_boundary",
     "stream",
     "stumps",
+    "sum_of_means_log_bound",
+    "sum_of_means_lower",
     "union_bounds",
     "variance_upper",
     "weighted_log_pvalue",

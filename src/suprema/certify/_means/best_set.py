@@ -121,7 +121,7 @@ def best_set(
         A row per example and a column per model.
     :shared: higher_is_better, alpha, support
     method : {"auto", "gaffke", "bootstrap"}
-        "auto" is a finite-sample theorem: "gaffke", or a weighted bound for `strata` and unequal `groups`.
+        "auto" is a finite-sample theorem: "gaffke", or another bound for `strata` and unequal `groups`.
         "bootstrap" is asymptotic: it tests each column at the level that `compare` would use with that column as the
         baseline. It takes `support=(-inf, inf)` and `block_length`, but no missing entries or `strata`.
     :shared: nan_policy/means, groups, strata, block_length

@@ -123,7 +123,7 @@ def compare(
         "lower" gives lower confidence limits and tests "above the baseline"; "upper" is the reverse.
     :shared: support
     method : {"auto", "gaffke", "bootstrap"}
-        "auto" is a finite-sample theorem: "gaffke", whose p-value on 0/1 scores is the sign test's, or a weighted
+        "auto" is a finite-sample theorem: "gaffke", whose p-value on 0/1 scores is the sign test's, or another
         bound for `strata` and unequal `groups`. "bootstrap" is asymptotic; it gains from correlated columns, and takes
         `support=(-inf, inf)` and `block_length`, but no missing entries, `strata` or `n_tried`.
     prespecified : bool, default False

@@ -185,11 +185,12 @@ def _of_slices(sample: Sample, slices: Partition) -> Found:
             found.append(_of_columns(part._replace(alpha=alpha)))
         except ValueError as error:
             raise ValueError(f"in the slice {label!r:.60}, {error}") from None
+    counts = [each.n_rows for each in found if each.n_rows is not None]  # of all the slices, or of none
     return found[0]._replace(
         limits=Limits(*np.hstack([each.limits for each in found])),
         names=slices.labels if m == 1 else tuple(product(slices.labels, table.names or range(m))),
         notes=(*found[0].notes, SLICES_FIXED),
-        n_rows=slices.sizes.repeat(m) if found[0].n_rows is None else np.hstack([each.n_rows for each in found]),
+        n_rows=np.hstack(counts) if counts else slices.sizes.repeat(m),
     )
 
 

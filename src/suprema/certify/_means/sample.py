@@ -65,7 +65,8 @@ def no_row_in_common(first: str, second: str) -> ValueError:
     """Such models would look tied, however far apart their scores."""
     return ValueError(
         f"{first} and {second} have no row in common, and this call compares models row by row. Score them on the same "
-        "rows, or drop one; or, if they are independent samples, use compare_samples"
+        "rows, or drop one. For independent samples use compare_samples; or see whether their intervals overlap in "
+        'simultaneous_bounds(values, nan_policy="omit")'
     )
 
 

@@ -8,6 +8,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,10 +26,10 @@ from .limits import ROUNDING, Limits
 BOX_SHARE, BALL_SHARE, TEST_SHARE = 0.04, 0.01, 0.95  # of alpha
 # Of one value in its cell, and of one sample in a test; they decide only how many threads a call is worth.
 SECONDS_PER_VALUE, SECONDS_PER_SAMPLE = 2e-9, 5e-7
+MOST_ROWS_REREAD = 256  # a longer sample gets its box from its power sums alone, since a loose box then costs little
 
 # A p-value needs a box at about its own level. Levels are the rungs of a ladder, so that columns can share a box.
-FIRST_U, RUNG_RATIO = -math.log(0.05), 1.02
-LEAST_U, GREATEST_U = math.log(2), -math.log(sys.float_info.min)
+FIRST_U, GREATEST_U, RUNG_RATIO = -math.log(0.05), -math.log(sys.float_info.min), 1.03
 MOST_BOXES = 6
 
 
@@ -52,7 +53,8 @@ class Samples(NamedTuple):
         with schedule.job(0, rows.size * SECONDS_PER_VALUE) as job:
             kernels.summarise(rows, cells, job.crew())
         table, gaps = Table("samples", rows.T, (n, m * k), "f"), bool(cells[:, 0].min() < n)
-        return cls(cells.reshape(m, k, -1), Gaffke.of_table(table, 0, 1, schedule, gaps=gaps))
+        gaffke = Gaffke.of_table(table, 0, 1, schedule, gaps=gaps)
+        return cls(cells.reshape(m, k, -1), gaffke if n <= MOST_ROWS_REREAD else replace(gaffke, table=None))
 
     def take(self, columns: Indices) -> "Samples":
         """`columns` must rise."""
@@ -104,12 +106,15 @@ class Region:
         self.lower, self.upper = (np.hstack([each[end].reshape(m, -1) for each in ends]) for end in (0, 1))
         self.averages = self.cells[..., 1]
 
-    def log_pvalues(self, weights: Floats, thetas: Floats) -> Floats:
-        """ln(U / 0.95), for "the weighted sum is at most theta". A negative weight mirrors its sample."""
+    def log_pvalues(self, weights: Floats, thetas: Floats, logits: Floats) -> Floats:
+        """ln(U / 0.95), for "the weighted sum is at most theta". A negative weight mirrors its sample.
+
+        Any `logits` of lam are valid. Each NaN among them is replaced by the best that a search finds.
+        """
         out, weights = np.empty(len(thetas)), np.ascontiguousarray(np.broadcast_to(weights, self.lower.shape))
         with self.schedule.job(0, weights.size * SECONDS_PER_SAMPLE) as job:
-            ball_exponent = self.u - math.log(BALL_SHARE)
-            kernels.log_bounds(self.cells, weights, self.lower, self.upper, ball_exponent, thetas, out, job.crew())
+            region = self.lower, self.upper, self.u - math.log(BALL_SHARE)
+            kernels.log_bounds(self.cells, weights, *region, thetas, logits, out, job.crew())
         return out - math.log(TEST_SHARE)
 
     def lower_limits(self, weights: Floats, u: float) -> Floats:
@@ -117,7 +122,7 @@ class Region:
         sizes, mirrored = np.abs(weights), weights < 0
         least = (sizes * np.where(mirrored, 1 - self.upper, self.lower)).sum(1) * (1 - ROUNDING * self.k)
         estimate = (sizes * np.where(mirrored, 1 - self.averages, self.averages)).sum(1)
-        return greatest_rejected(lambda thetas: self.log_pvalues(weights, thetas), u, least, estimate, self.k)
+        return greatest_rejected(partial(self.log_pvalues, weights), u, least, estimate, self.k)
 
     def lower_ratios(self, first: int, offset: float, u: float) -> Floats:
         """For (`offset` + the mean of sample `first`) / (`offset` + that of the other).
@@ -125,9 +130,9 @@ class Region:
         A ratio r is sought as s = r / (1 + r), which stays finite.
         """
 
-        def log_pvalues(s: Floats) -> Floats:
+        def log_pvalues(s: Floats, logits: Floats) -> Floats:
             weights = np.column_stack([1 - s, -s] if first == 0 else [-s, 1 - s])
-            return self.log_pvalues(weights, s + offset * (s - (1 - s)))
+            return self.log_pvalues(weights, s + offset * (s - (1 - s)), logits)
 
         def as_s(numerator: Floats, denominator: Floats) -> Floats:
             return (offset + numerator) / np.maximum(2 * offset + numerator + denominator, math.ulp(0))
@@ -177,7 +182,7 @@ class SumOfMeans:
         """Of "it is `constant`". The side "lower" tests for averages above that, and "upper" for those below.
 
         The greater of a box's level and the p-value within that box is valid, however the level was chosen. So each
-        column moves to the rung just below its last p-value, until it stays.
+        column moves to the rung just below its last p-value, until that is nearly where it stands.
         """
         m = len(self.parts[0].cells)
         best, rungs, moving = np.zeros(m), np.zeros(m), np.arange(m)
@@ -187,10 +192,10 @@ class SumOfMeans:
                 columns, u = moving[rungs[moving] == rung], FIRST_U * RUNG_RATIO**rung
                 found[columns] = self._log_pvalues(Region([part.take(columns) for part in self.parts], u))
                 best[columns] = np.minimum(best[columns], np.maximum(found[columns], -u))
-            moving = moving[found[moving] < -LEAST_U]
+            moving = moving[found[moving] < -FIRST_U]
             wanted = np.ceil(np.log(np.minimum(-found[moving], GREATEST_U) / FIRST_U) / math.log(RUNG_RATIO))
-            moved, rungs[moving] = wanted != rungs[moving], wanted
-            moving = moving[moved]
+            settled, rungs[moving] = (wanted == rungs[moving]) | (wanted == rungs[moving] - 1), wanted
+            moving = moving[~settled]
         return np.exp(best)
 
     def _log_pvalues(self, region: Region) -> Floats:
@@ -198,35 +203,20 @@ class SumOfMeans:
         for sign, end, unasked in (1, self.low, "upper"), (-1, self.high, "lower"):
             if self.side != unasked:
                 theta = min(max(sign * (self.constant - end) / (self.high - self.low), -1), 1)
-                found = np.minimum(found, region.log_pvalues(sign * self.weights, np.full(len(found), float(theta))))
+                thetas, logits = np.full(len(found), float(theta)), np.full(len(found), np.nan)
+                found = np.minimum(found, region.log_pvalues(sign * self.weights, thetas, logits))
         return found + self._log_sides
-
-
-def weighted_sum_limits(
-    samples: Sequence[Array], weights: Sequence[float], share: Share, side: Side, schedule: Schedule
-) -> Limits:
-    """For each column's sum of `weights`, which are not negative, times the true means of `samples`.
-
-    A sample has a row for each observation, in [0, 1]. One with no rows may have any mean; some other must have rows.
-    """
-    terms = [(sample, weight) for sample, weight in zip(samples, weights, strict=True) if weight > 0]
-    parts = [Samples.of(sample.T[:, None], schedule) for sample, _ in terms if len(sample)]
-    seen = [weight for sample, weight in terms if len(sample)]
-    mean, lower, upper = SumOfMeans(parts, seen, 0, math.fsum(seen), side).limits(share)
-    if len(seen) == len(terms):
-        return Limits(mean, lower, upper)
-    unseen, total = math.fsum(weight for sample, weight in terms if not len(sample)), math.fsum(weights)
-    return Limits(np.full(len(mean), np.nan), lower, np.minimum((upper + unseen) * (1 + ROUNDING), total))
 
 
 # The search for a limit.
 
 MOST_STEPS, SECANT_STEPS = 60, 8  # after so many steps, every other one halves the bracket
-TOLERANCE = 1e-4  # of u, and so about half as much of the distance from the estimate
+TOLERANCE = 4e-4  # of u, and so about half as much of the distance from the estimate
+SMALL_MOVE = 0.1  # in the logarithm of that distance. The best logit moves about as far, and needs no new search.
 
 
 def greatest_rejected(
-    log_pvalues: Callable[[Floats], Floats], u: float, least: Floats, estimate: Floats, k: int
+    log_pvalues: Callable[[Floats, Floats], Floats], u: float, least: Floats, estimate: Floats, k: int
 ) -> Floats:
     """For each column, the greatest trial whose p-value was found to be at most exp(-u); or else `least`.
 
@@ -237,18 +227,20 @@ def greatest_rejected(
     last, last_root = estimate, np.zeros(len(least))
     trial = estimate - 0.7 * (estimate - least) / math.sqrt(k)  # the box adds k errors that mostly cancel
     narrow = TOLERANCE / math.sqrt(k) * (estimate - least)
-    searching = np.ones(len(least), dtype=np.bool_)
+    searching, logits = np.ones(len(least), dtype=np.bool_), np.full(len(least), np.nan)
     for step in range(MOST_STEPS):
         searching &= (rejected < trial) & (trial < kept) & (kept - rejected > narrow)
         if not searching.any():
             break
-        evidence = -log_pvalues(np.where(searching, trial, np.nan))
+        evidence = -log_pvalues(np.where(searching, trial, np.nan), logits)
         rejects = evidence >= u
         rejected, kept = np.where(rejects, trial, rejected), np.where(rejects, kept, trial)
         searching &= ~(rejects & (evidence <= u * (1 + TOLERANCE)))
         root = np.sqrt(np.maximum(evidence, 0))
-        with np.errstate(all="ignore"):  # a secant that fails is replaced
+        with np.errstate(all="ignore"):  # a NaN fails the tests that follow it
             secant = trial + (aim - root) * (trial - last) / (root - last_root)
-        usable = (rejected < secant) & (secant < kept) & (step < SECANT_STEPS or step % 2 == 1)
-        last, last_root, trial = trial, root, np.where(usable, secant, (rejected + kept) / 2)
+            usable = (rejected < secant) & (secant < kept) & (step < SECANT_STEPS or step % 2 == 1)
+            last, last_root, trial = trial, root, np.where(usable, secant, (rejected + kept) / 2)
+            move = np.log((estimate - trial) / (estimate - last))
+        logits = np.where(np.abs(move) < SMALL_MOVE, logits + move, np.nan)
     return rejected
