@@ -120,9 +120,9 @@ def support_ends(support: object, *, unbounded: bool = False) -> tuple[float, fl
     raise ValueError(
         f"support must be a finite range, not {support!r}: without both ends, no finite-sample interval for a mean "
         "exists. Pass a range that the values cannot leave. For a lower limit alone, mean_interval, ratio_interval, "
-        'confidence_sequence and MeanMonitor take support=(0, np.inf) with side="lower". For asymptotic limits, call '
-        'mean_interval, simultaneous_bounds, compare or best_set with method="bootstrap", support=(-np.inf, np.inf), '
-        "and for the last three block_length=1"
+        'confidence_sequence and MeanMonitor take support=(0, np.inf) with side="lower". For asymptotic limits, pass '
+        'mean_interval method="bootstrap" and support=(-np.inf, np.inf), or call simultaneous_bounds, compare or '
+        'best_set with method="bootstrap", support=(-np.inf, np.inf), block_length=1'
     )
 
 

@@ -96,7 +96,8 @@ def _positions_in(places: dict[Class, int], values: Array) -> Indices:
         distinct, which = np.flatnonzero(occurs), (occurs.cumsum() - 1)[values]
     else:
         distinct, which = np.unique(values, return_inverse=True)
-    return _positions_in(places, distinct.astype(object)).take(which)
+    codes = _positions_in(places, distinct.astype(object))[which]
+    return codes
 
 
 def _categories(labels: Foreign) -> list[Class]:
