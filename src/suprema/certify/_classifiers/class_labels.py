@@ -96,8 +96,8 @@ def _positions_in(places: dict[Class, int], values: Array) -> Indices:
         distinct, which = np.flatnonzero(occurs), (occurs.cumsum() - 1)[values]
     else:
         distinct, which = np.unique(values, return_inverse=True)
-    codes = _positions_in(places, distinct.astype(object))[which]
-    return codes
+    found: Indices = _positions_in(places, distinct.astype(object))[which]
+    return found
 
 
 def _categories(labels: Foreign) -> list[Class]:
