@@ -12,7 +12,7 @@ from common.simd cimport LANES64, f64v, max_f64, min_f64, splat_f64, sum_eight
 from samples.api cimport Cells, Tests
 
 cdef enum:
-    RUN = 8             # cells taken at once, each into its own total, so that every build adds in the same order
+    RUN = 8             # totals, which take the cells in turn, so that every build adds in the same order
     MOST_PARTS = 4      # vectors in a run, for the narrowest build
     GUARD_FACTOR = 64
     MOST_PRICES = 40
@@ -79,40 +79,39 @@ cdef inline void sum_cells(const Term* term, double c, double reach, bint tangen
     cdef f64v one = splat_f64(1), rate = splat_f64(c), end = splat_f64(term.end), sign = splat_f64(term.sign)
     cdef f64v count, mean, scatter, first, last, least, greatest, d, y, p, v, b_high, b_low, b_squared
     cdef const Cells* cells = term.cells
-    cdef Py_ssize_t run, part, i
+    cdef Py_ssize_t part, i
     for i in range(N_SUMS):
         memset(lanes[i], 0, RUN * sizeof(double))
-    for run in range(ceil_div(<Py_ssize_t>cells.n_occupied, RUN)):
-        for part in range(RUN // LANES64):
-            i = run * (RUN // LANES64) + part
-            count, mean = (<const f64v*>cells.counts)[i], end + sign * (<const f64v*>cells.means)[i]
-            first, last = end + sign * (<const f64v*>cells.leasts)[i], end + sign * (<const f64v*>cells.greatests)[i]
-            least, greatest = min_f64(first, last), max_f64(first, last)
-            scatter, d = rate * rate * (<const f64v*>cells.scatters)[i], rate * (mean - splat_f64(term.average))
+    for i in range(ceil_div(<Py_ssize_t>cells.n_occupied, LANES64)):
+        part = i % (RUN // LANES64)
+        count, mean = (<const f64v*>cells.counts)[i], end + sign * (<const f64v*>cells.means)[i]
+        first, last = end + sign * (<const f64v*>cells.leasts)[i], end + sign * (<const f64v*>cells.greatests)[i]
+        least, greatest = min_f64(first, last), max_f64(first, last)
+        scatter, d = rate * rate * (<const f64v*>cells.scatters)[i], rate * (mean - splat_f64(term.average))
 
-            # For A, a cell's values stand at their mean. Taylor's theorem bounds what that gains.
-            lanes[AT_L][part] += count * log_one_plus(rate * (mean - splat_f64(term.l)))
-            lanes[AT_H][part] += count * log_one_plus(rate * (mean - splat_f64(term.h)))
-            y = one / (one + rate * (least - splat_f64(reach)))
-            lanes[WITHIN_CELLS][part] += scatter * y * y
-            y = max_f64(y, one)
-            lanes[SENSITIVITY][part] += count * (y * y) * (y * y) * y
-            if tangents:
-                lanes[AT_AVERAGE][part] += count * log_one_plus(d)
-                lanes[SLOPE][part] += count / (one + d)
-                y = one + rate * (mean - splat_f64(reach))
-                lanes[CURVATURE][part] += count / (y * y)
+        # For A, a cell's values stand at their mean. Taylor's theorem bounds what that gains.
+        lanes[AT_L][part] += count * log_one_plus(rate * (mean - splat_f64(term.l)))
+        lanes[AT_H][part] += count * log_one_plus(rate * (mean - splat_f64(term.h)))
+        y = one / (one + rate * (least - splat_f64(reach)))
+        lanes[WITHIN_CELLS][part] += scatter * y * y
+        y = max_f64(y, one)
+        lanes[SENSITIVITY][part] += count * (y * y) * (y * y) * y
+        if tangents:
+            lanes[AT_AVERAGE][part] += count * log_one_plus(d)
+            lanes[SLOPE][part] += count / (one + d)
+            y = one + rate * (mean - splat_f64(reach))
+            lanes[CURVATURE][part] += count / (y * y)
 
-            v = rate * (greatest - splat_f64(term.l))
-            y = one / (one + v)
-            p, b_high = y * y, v * y
-            lanes[P][part] += p * count
-            lanes[P_D][part] += p * count * d
-            lanes[P_DD][part] += p * (count * d * d + scatter)
-            v = rate * (least - splat_f64(term.h))
-            b_low = v / (one + v)
-            b_squared = max_f64(b_low * b_low, b_high * b_high)
-            lanes[FOURTH_POWERS][part] += count * b_squared * b_squared
+        v = rate * (greatest - splat_f64(term.l))
+        y = one / (one + v)
+        p, b_high = y * y, v * y
+        lanes[P][part] += p * count
+        lanes[P_D][part] += p * count * d
+        lanes[P_DD][part] += p * (count * d * d + scatter)
+        v = rate * (least - splat_f64(term.h))
+        b_low = v / (one + v)
+        b_squared = max_f64(b_low * b_low, b_high * b_high)
+        lanes[FOURTH_POWERS][part] += count * b_squared * b_squared
     for i in range(N_SUMS):
         sums[i] = sum_eight(lanes[i])
 
