@@ -1,6 +1,6 @@
 # builds: baseline avx2 skylake
 """Search for the lam that gives the least U. Every lam is valid, so the search affects only tightness."""
-from libc.math cimport INFINITY, exp, fabs, isnan, log
+from libc.math cimport INFINITY, exp, fabs, isnan, log, sqrt
 
 from common.arena cimport Arena, new_arena, release, take
 from common.export cimport export
@@ -68,9 +68,10 @@ cdef Trial refined(Hypothesis* null, Trial left, Trial best, Trial right) noexce
 
 
 cdef Trial best_trial(Hypothesis* null) noexcept nogil:
-    """From the best bet on a normal estimate, walk downhill in growing steps until U rises."""
+    """From the saddle point for a normal estimate, walk downhill in growing steps until U rises."""
     cdef double variance = null.variance + (null.R if null.k > 2 else 0)
-    cdef double start = min(max(log(null.excess * null.m / variance), LEAST_LOGIT), 2.0), step = FIRST_STEP
+    cdef double rate = (null.excess + sqrt(null.excess * null.excess + 4 * variance)) / (2 * variance)
+    cdef double start = min(max(log(rate * null.m), LEAST_LOGIT), 2.0), step = FIRST_STEP
     cdef Trial left = trial_at(null, start - step), best = trial_at(null, start), right = best
     if best.log_bound < left.log_bound:
         right = trial_at(null, start + step)

@@ -30,8 +30,8 @@ DRAWS = {
 EXACT_CELLS = ["coins", "tenths"]  # no cell has two different values
 
 
-def region_of(samples):
-    return Region([Samples.of(x[None, None], Schedule(1)) for x in samples], -math.log(ALPHA))
+def region_of(samples, alpha=ALPHA):
+    return Region([Samples.of(x[None, None], Schedule(1)) for x in samples], -math.log(alpha))
 
 
 def log_bound(region, weights, theta, logit=math.nan):
@@ -77,12 +77,17 @@ def test_the_kernel_matches_its_twin(rng, build, draw, k):
 
 @pytest.mark.parametrize("draw", ["coins", "tenths", "uniform", "skewed"])
 @pytest.mark.parametrize("k", [1, 2, 3, 12])
-def test_the_searches_come_near_the_twin(rng, draw, k):
-    samples, weights, region, _ = problem(rng, draw, k, 200)
+@pytest.mark.parametrize("alpha", [ALPHA, 0.5])
+def test_the_searches_come_near_the_twin(rng, draw, k, alpha):
+    samples, weights, *_ = problem(rng, draw, k, 200)
+    region = region_of(samples, alpha)
     values, sizes, box = mirrored(samples, weights, region)
-    twin = reference.sum_of_means_lower(values, sizes, box, ALPHA, 1)
-    loss = (twin - region.lower_limits(weights, -math.log(ALPHA))[0]) / (sizes @ [x.mean() for x in values] - twin)
-    assert -1e-4 < loss < (0.002 if draw in EXACT_CELLS else 0.02)
+    twin = reference.sum_of_means_lower(values, sizes, box, alpha, 1)
+    loss = (twin - region.lower_limits(weights, -math.log(alpha))[0]) / (sizes @ [x.mean() for x in values] - twin)
+    if alpha == ALPHA:
+        assert -1e-4 < loss < (0.002 if draw in EXACT_CELLS else 0.02)
+    else:  # so near the estimate U has two minima in lam, and the twin may find the worse
+        assert loss < 0.06
 
 
 def test_every_build_and_any_threads_give_the_same_bits(rng):
@@ -172,8 +177,12 @@ def precise_log_bound(samples, weights, region, theta, logit):
 
 @pytest.mark.parametrize("most_count", [3, 1000, 100_000])
 @pytest.mark.parametrize("k", [1, 2, 5])
-def test_rounding_never_lowers_the_bound(rng, k, most_count):
-    """Values that differ in their last digits share a cell, whose sums round, but it loses nothing else."""
+@pytest.mark.parametrize("narrow_box", [False, True])
+def test_rounding_never_lowers_the_bound(rng, k, most_count, narrow_box):
+    """Values that differ in their last digits share a cell, whose sums round, but it loses nothing else.
+
+    With a narrow box the room is not used up, so its allowance cannot stand in for the guard.
+    """
     n_informative = 0
     for _ in range(12):
         scale, end = 10.0 ** rng.choice([0, 0, -3, -7]), rng.integers(2)
@@ -182,6 +191,9 @@ def test_rounding_never_lowers_the_bound(rng, k, most_count):
         region = region_of([np.repeat(*zip(*each, strict=True)) for each in atoms])
         weights, logits = rng.uniform(0.2, 1, k) * rng.choice([-1, 1], k), np.array([np.nan])
         theta = region.lower_limits(weights, -math.log(ALPHA))
+        if narrow_box:
+            weights, region.upper = np.abs(weights), np.maximum((region.lower + region.averages) / 2, 1e-12)
+            theta = (region.upper + region.averages) @ weights / 2
         region.log_pvalues(weights, theta, logits)
         for logit in np.nan_to_num([logits[0], logits[0] - 1, 4, 21]).tolist():
             if -math.inf < (found := log_bound(region, weights, theta[0], logit)) < 0:

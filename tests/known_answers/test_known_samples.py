@@ -48,6 +48,7 @@ def test_a_difference():
     assert (found.mean[0], found.lower[0], found.upper[0]) == pytest.approx((0.3, 0.0994, 0.4799), abs=1e-4)
     above = sp.compare_samples({"new": NEW, "old": OLD}, "old", side="lower", prespecified=True)
     assert above.pvalues[0] == pytest.approx(0.00134, rel=0.02)
+    assert 0 <= exact_lower([NEW, ~OLD], [1.0, 1.0], found.pvalues[0], 2) - 1 < 1e-3
 
 
 def test_a_lift():
