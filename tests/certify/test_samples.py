@@ -125,6 +125,7 @@ GROUPED = {"q": [1, 2], "x": [1, 0], "g": [1, 1], "m": ["a", "a"]}
         ({"a": [1], "b": [0.5]}, "a", {"support": "binary"}, "allows only 0 and 1"),
         ({"a": [1], "b": [0]}, "a", {"support": (-1, 1), "relative": True}, "no negative values"),
         ({"a": [1], "b": [0]}, "a", {"support": (0, np.inf), "side": "lower"}, "finite range"),
+        (pd.DataFrame({"x": [1, 0], "arm": ["a", "b"]}), "a", {"by": "arm"}, r"by=frame\['arm'\]"),
         ([1, 0, 2], "a", {"by": list("aab")}, "2.0 at row 2"),
         ([1, 0, 1], "a", {"by": list("ab")}, "by has 2 labels"),
         ([1, 0, 1], "a", {"by": ["a", None, "b"]}, "missing label at row 1"),

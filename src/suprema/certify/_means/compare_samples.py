@@ -154,6 +154,10 @@ def read_column(values: TableLike, argument: str, **options: Any) -> Sample:
 
 
 def _read_samples(samples: Any, by: RowLabels | None, **options: Any) -> tuple[Names, list[Sample]]:
+    if isinstance(by, str):  # pandas' habit; the frame would be refused first, for its column of labels
+        raise TypeError(
+            f"by must be the labels themselves, as in compare_samples(frame[...], ..., by=frame[{by!r:.60}])"
+        )
     if by is not None:
         whole = read_column(samples, "samples", **options)
         slices = read_slices(by, samples, whole)
