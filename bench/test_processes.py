@@ -15,6 +15,7 @@ from suprema.martingales._laws.laws import sampler_of
 SHOCKS = {"t(5)": stats.t(5, scale=math.sqrt(0.6)), "normal": Normal()}
 GJR_START = {"variance": 1e-4, "price": 0, "peak": 0, "drawdown": 0}
 CLAIM, WAIT = stats.expon(scale=0.2), stats.expon(scale=1 / 3)
+SERVICE, GAP = stats.expon(scale=0.8), stats.expon()
 IN_NUMBA = {"usual": ["a plain Numba loop"], "tuned": ["Numba in lanes"]}
 
 
@@ -99,24 +100,38 @@ def test_run_lengths(rng, step, start, n_paths):
     )
 
 
-@races(Job("simulate_process, one path of 10^7 steps of an autoregression", usual=IN_NUMBA["usual"]))
-def test_one_long_path(rng):
+def summed_autoregression(s):
+    autoregression(s)
+    s.squares = s.squares + s.x * s.x
+
+
+def walk(s):
+    s.x = s.x + s.rng.standard_normal()
+
+
+def queue(s):
+    """Lindley's recursion for the wait of each customer, at a load of 0.8."""
+    s.x = np.maximum(s.x + s.draw(SERVICE) - s.draw(GAP), 0)
+    s.total = s.total + s.x
+
+
+# The variances of the results are about so many times the number of steps.
+@races(
+    Job(f"simulate_process, one path of 10^7 steps of {what}", *job, usual=IN_NUMBA["usual"], target=0.15)
+    for what, *job in [
+        ("a walk", walk, "plain_walk", "x", 1),
+        ("a queue", queue, "plain_queue", "total", 1300),
+        ("an autoregression", summed_autoregression, "plain_autoregression", "squares", 19),
+    ]
+)
+def test_one_long_path(rng, step, rival, compared, variance):
     """With one path, the interpreter has no lanes to spread its cost over."""
-    rivals, n_steps = numba_rivals(), sized(10**7, 10**5)
-    rivals.plain_autoregression(rng, 1)  # to compile it
-
-    def step(s):
-        autoregression(s)
-        s.squares = s.squares + s.x * s.x
-
-    def same_squares(run, squares):
-        """The variance of a sum of n of these squares is about 19 n."""
-        same_mean(run.state["squares"], squares, spread=math.sqrt(19 * n_steps))
-
+    plain, n_steps = getattr(numba_rivals(), rival), sized(10**7, 10**5)
+    plain(rng, 1)  # to compile it
     return Calls(
-        lambda: sp.simulate_process(step, {"x": 0, "squares": 0}, n_steps, 1, rng=0, workers=1),
-        lambda: rivals.plain_autoregression(rng, n_steps),
-        agree=same_squares,
+        lambda: sp.simulate_process(step, {"x": 0, compared: 0}, n_steps, 1, rng=0, workers=1).state[compared],
+        lambda: plain(rng, n_steps),
+        agree=lambda ours, theirs: same_mean(ours, theirs, spread=math.sqrt(variance * n_steps)),
     )
 
 

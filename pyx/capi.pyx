@@ -108,7 +108,7 @@ cdef class Process:
     address : int
         The argument `process`. Any number of threads may use it at once.
     names : tuple of str
-        The variables, in the order of `starts` and `state`.
+        The variables, in the order of `starts` and `state`. An array has one for each entry: "w[0]", "w[1]" and so on.
     """
 
     cdef processes.Process process
@@ -121,7 +121,8 @@ cdef class Process:
         self.arena = new_arena()
         if not isinstance(traced, TracedProcess):
             raise TypeError(f"traced must come from suprema.martingales.trace_process, not {traced!r:.60}")
-        self.program, self.logical, self.names = traced.program, bytes(map(bool, traced.logical)), traced.names
+        self.program, self.names = traced.program, traced.program.names
+        self.logical = bytes([bool(each.logical) for each in traced._variables for _ in each.entries])
         self.process.program = read_program(self.program, &self.arena)
         self.process.logical = self.logical
         self.process.tag = processes.PROCESS_TAG

@@ -55,6 +55,24 @@ def plain_autoregression(rng, n_steps):
     return squares
 
 
+@numba.njit
+def plain_walk(rng, n_steps):
+    x = 0.0
+    for _ in range(n_steps):
+        x += rng.standard_normal()
+    return x
+
+
+@numba.njit
+def plain_queue(rng, n_steps):
+    """The sum of the waits along one path."""
+    wait = total = 0.0
+    for _ in range(n_steps):
+        wait = max(wait + rng.exponential(0.8) - rng.exponential(), 0.0)
+        total += wait
+    return total
+
+
 def plain_run_lengths(step):
     @numba.njit
     def run(rng, n_paths):

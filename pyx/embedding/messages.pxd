@@ -81,7 +81,9 @@ cdef inline const char* message(int status) noexcept nogil:
     if status == capi.NAN_STATE:
         return "a variable of the process became NaN; guard its step with np.where or np.maximum"
     if status == capi.BAD_INDEX:
-        return "np.take in the step got an index that is not a whole number within its array"
+        return "the step used an index that is not a whole number within its array"
+    if status == capi.BAD_DRAW:
+        return "the step gave a method of s.rng a parameter outside its range"
     return "unknown status"
 
 

@@ -6,8 +6,8 @@ cimport suprema.capi as capi
 from common.arena cimport Arena, new_arena, release, take
 from embedding.checks cimport LARGEST_COUNT, LARGEST_SIZE, is_size
 from embedding.kernels cimport AllKernels
-from process.api cimport Fault, Paths, Program, Start
-from suprema._kernels.process cimport NAN_STATE
+from process.api cimport Fault, History, Paths, Program, Start
+from suprema._kernels.process cimport BAD_PARAMETER, NAN_STATE
 
 
 cdef extern from * nogil:
@@ -59,12 +59,14 @@ cdef inline int simulate(const AllKernels* kernels, const void* address, const d
     for k in range(n_variables):
         columns[k] = Start(starts + k * per_variable, per_variable > 1)
     columns[n_variables] = Start(&steps_before, 0)
-    cdef Paths out = Paths(seed, first_path, n_paths, max_steps, columns, state, n_steps, stopped, paths,
-                           0 if paths == NULL else max_steps + 1)
+    cdef History history = History(paths, NULL, 0 if paths == NULL else n_variables, max_steps + 1, 1)
+    cdef Paths out = Paths(seed, first_path, n_paths, max_steps, columns, state, n_steps, stopped, history)
     cdef Fault found
     cdef int status = release(&arena, kernels.process.run_process(&process.program, &out, &found, NULL))
     if status != capi.NOT_FINITE:
         return status
     if fault != NULL:
         fault[0], fault[1], fault[2] = first_path + found.path, <int64_t>found.step, found.which
+    if found.cause == BAD_PARAMETER:
+        return capi.BAD_DRAW
     return capi.NAN_STATE if found.cause == NAN_STATE else capi.BAD_INDEX

@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint64_t, uint8_t
 
 from common.arena cimport Arena, new_arena, release, take
 from common.status cimport NOT_FINITE, OK
-from process.api cimport Fault, Kernels, Paths, Program, Start
+from process.api cimport Fault, History, Kernels, Paths, Program, Start, is_cheap
 from process.reading cimport read_program
 from suprema._kernels.runtime cimport Crew, attach
 
@@ -22,18 +22,22 @@ cdef const Start* read_starts(list columns, Arena* arena) except NULL:
     return starts
 
 
+def is_cheap_operation(int operation):
+    return is_cheap(operation)
+
+
 def run(program, list starts not None, int64_t max_steps, uint64_t seed, Py_ssize_t first,
         double[:, ::1] state not None, int64_t[::1] n_steps not None, uint8_t[::1] stopped not None,
-        double[:, :, ::1] history, Crew crew not None):
+        double[:, :, ::1] history, const Py_ssize_t[::1] kept not None, int64_t every, Crew crew not None):
     """Returns None, or the fields of the Fault that ended the run."""
     cdef Arena arena = new_arena()
     cdef Paths paths = Paths(seed, first, n_steps.shape[0], max_steps, NULL, &state[0, 0], &n_steps[0], &stopped[0],
-                             NULL, 0)
+                             History(NULL, NULL, 0, 0, 1))
     cdef Program plain
     cdef Fault fault
     cdef int status
     if history is not None:
-        paths.history, paths.history_length = &history[0, 0, 0], history.shape[2]
+        paths.history = History(&history[0, 0, 0], &kept[0], kept.shape[0], history.shape[2], every)
     try:
         plain = read_program(program, &arena)
         if state.shape[0] != plain.n_variables or len(starts) != plain.n_variables + 1:
@@ -45,4 +49,4 @@ def run(program, list starts not None, int64_t max_steps, uint64_t seed, Py_ssiz
         release(&arena, OK)
     crew.check(OK if status == NOT_FINITE else status)
     if status == NOT_FINITE:
-        return fault.cause, fault.which, fault.path, fault.step, fault.index
+        return fault.cause, fault.which, fault.path, fault.step, fault.value

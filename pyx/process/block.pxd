@@ -4,14 +4,12 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from common.arena cimport Arena, take
-from common.simd cimport ALL_LANES, LANES64, at_least_f64, f64v, splat_f64
+from common.simd cimport ALL_LANES, LANES64, f64v, lowest_bit
 from common.streams cimport Streams, seed_streams
-from process.api cimport Paths, Program, Start
+from process.api cimport BLOCK, Paths, Program, Start
+from process.cheap cimport WIDE, tile_vectors
 
 cdef enum:
-    BLOCK = 128         # lanes: enough to hide the choice of instruction, and 30 registers still fit the nearest cache
-    MOST_VECTORS = 64   # in a register, on the build with two lanes to a vector
-    GROUP = 4           # vectors that a loop takes at a time
     STREAM_WORDS = 4    # the fields of Streams
     VACANT = -1         # in place of a path
 
@@ -31,19 +29,17 @@ cdef inline f64v* vectors_of(const Block* block, Py_ssize_t register) noexcept n
 
 
 cdef inline Py_ssize_t live_vectors(const Block* block) noexcept nogil:
-    """In whole groups."""
-    return (block.n_live + GROUP * LANES64 - 1) // (GROUP * LANES64) * GROUP
+    """Those that a step computes. A wide tile is filled up if over half of it is live."""
+    cdef size_t wide = tile_vectors(WIDE), n = <size_t>(block.n_live + LANES64 - 1) // LANES64
+    return n if n % wide <= wide // 2 else n + wide - n % wide
 
 
-cdef inline bint may_hold_nan(const f64v* values, Py_ssize_t n_vectors) noexcept nogil:
-    """Whether their sum is NaN, as it also is for infinities of both signs."""
-    cdef f64v total = splat_f64(0)
-    cdef const f64v* group
-    cdef Py_ssize_t g
-    for g in range(n_vectors // GROUP):
-        group = values + g * GROUP
-        total = total + ((group[0] + group[1]) + (group[2] + group[3]))
-    return at_least_f64(total, total) != ALL_LANES
+cdef inline Py_ssize_t first_failure(const Block* block, Py_ssize_t v, unsigned passed) noexcept nogil:
+    """The first live lane of vector v whose bit in `passed` is clear, or -1."""
+    if passed == ALL_LANES:
+        return -1
+    cdef Py_ssize_t lane = v * LANES64 + lowest_bit(~passed)
+    return lane if lane < block.n_live else -1
 
 
 cdef inline void copy_stream(Streams* target, size_t to_lane, const Streams* source, size_t from_lane) noexcept nogil:
@@ -63,7 +59,7 @@ cdef inline void open_block(Block* block, Arena* arena, const Program* program) 
     block.paths = <Py_ssize_t*>take(arena, BLOCK * sizeof(Py_ssize_t))
     if arena.failed:
         return
-    # The last live group may have lanes without a path. They compute too, and nothing reads the result.
+    # The last live tile may have lanes without a path. They compute too, and nothing reads the result.
     memset(block.registers, 0, program.n_registers * BLOCK * sizeof(double))
     memset(block.streams, 0, BLOCK // LANES64 * sizeof(Streams))
     for k in range(program.n_constants):
@@ -78,18 +74,22 @@ cdef inline void seed_ahead(Block* block, const Paths* paths) noexcept nogil:
         seed_streams(block.seeded + v, paths.seed, paths.first + block.next_path + v * LANES64)
 
 
-cdef inline void start_path(Block* block, Py_ssize_t lane, Py_ssize_t n_variables, const Paths* paths) noexcept nogil:
-    """Give a lane the next path that waits."""
-    cdef Py_ssize_t k, path = block.next_path
-    cdef const Start* starts = paths.starts
-    cdef double* cells = block.registers + lane
-    if path == block.first_seeded + BLOCK:
-        seed_ahead(block, paths)
-    copy_stream(block.streams, lane, block.seeded, path - block.first_seeded)
+cdef inline void start_paths(Block* block, const int* lanes, Py_ssize_t count, Py_ssize_t n_variables,
+                             const Paths* paths) noexcept nogil:
+    """Give `count` lanes the next paths that wait."""
+    cdef Py_ssize_t j, k, first = block.next_path
+    cdef double* register
+    cdef Start start
     for k in range(n_variables + 1):
-        cells[k * BLOCK] = starts[k].values[path * starts[k].stride]
-    block.paths[lane] = path
-    block.next_path = path + 1
+        register, start = block.registers + k * BLOCK, paths.starts[k]
+        for j in range(count):
+            register[lanes[j]] = start.values[(first + j) * start.stride]
+    for j in range(count):
+        if block.next_path == block.first_seeded + BLOCK:
+            seed_ahead(block, paths)
+        copy_stream(block.streams, lanes[j], block.seeded, block.next_path - block.first_seeded)
+        block.paths[lanes[j]] = block.next_path
+        block.next_path += 1
 
 
 cdef inline void close_ranks(Block* block, Py_ssize_t n_variables) noexcept nogil:

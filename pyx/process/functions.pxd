@@ -1,8 +1,8 @@
 # NumPy's elementary functions in vector lanes, for every argument: zeros, infinities and NaN too.
 # Only exact functions of the C library are called, so every build gives the same bits.
-from libc.math cimport INFINITY, NAN, copysign, fmod
+from libc.math cimport INFINITY, NAN, copysign, fabs, fmod, isfinite
 
-from common.lane_math cimport exp_less_one, log_one_plus, logarithm
+from common.lane_math cimport exp_less_one, log_one_plus, logarithm, small_integer
 from common.simd cimport (ALL_LANES, LANES64, abs_f64, at_least_f64, f64v, max_f64, min_f64, splat_f64, u64v,
                           where_equal, where_less)
 
@@ -10,6 +10,7 @@ cdef enum:
     SERIES_REACH = 700          # exp_less_one can form its power of two for arguments up to this size
     EXP_SATURATES = 800         # beyond this size, exp is 0 or infinity
     EXPM1_SATURATES = 40        # beyond this size, the smaller of exp and 1 is lost in rounding
+    ANGLE_REACH = 1000000       # up to here, the number of quarter turns times 33 bits of pi / 2 is exact
     SQUARINGS = 11              # whole exponents of this many bits give every power of two that a float holds
 
 
@@ -109,3 +110,36 @@ cdef inline f64v remainder(f64v a, f64v b) noexcept nogil:
             lanes[k] += divisor
         lanes[k] = copysign(lanes[k], divisor)
     return found
+
+
+cdef inline f64v fewer_turns(f64v x) noexcept nogil:
+    """The same angles, within ANGLE_REACH. fmod is exact, so only the digits of 2 pi that a float lacks remain."""
+    cdef double* lanes = <double*>&x
+    cdef double rest, turn = 6.283185307179586, lacking = 2.4492935982947064e-16
+    cdef int k
+    for k in range(LANES64):
+        while isfinite(lanes[k]) and fabs(lanes[k]) >= ANGLE_REACH:
+            rest = fmod(lanes[k], turn)
+            lanes[k] = rest - (lanes[k] - rest) / turn * lacking
+    return x
+
+
+cdef inline f64v sine(f64v x, int quarter_turns) noexcept nogil:
+    """Of x plus so many quarter turns. x = k pi / 2 + r, with Taylor's series in the small r (Cody and Waite)."""
+    if at_least_f64(abs_f64(x), splat_f64(ANGLE_REACH)):
+        x = fewer_turns(x)
+    cdef f64v one = splat_f64(1), magic = splat_f64(6755399441055744.0)     # adding 1.5 * 2^52 rounds to an integer
+    cdef f64v shifted = x * splat_f64(0.6366197723675814) + magic, k = shifted - magic
+    cdef f64v r = (x - k * splat_f64(1.5707963267341256)) - k * splat_f64(6.077100506303966e-11)
+    r = r - k * splat_f64(2.0222662487959506e-21)
+    cdef f64v square = r * r, odd = splat_f64(0), even = splat_f64(0)
+    cdef double factorial = 355687428096000.0       # 17!
+    cdef int j
+    for j in range(8, 0, -1):
+        odd = (splat_f64(1 / factorial) - odd) * square
+        factorial /= 2 * j + 1
+        even = (splat_f64(1 / factorial) - even) * square
+        factorial /= 2 * j
+    cdef u64v quadrant = <u64v>shifted + quarter_turns
+    cdef f64v found = where_equal(small_integer(quadrant & 1), one, one - even, r * (one - odd))
+    return <f64v>(<u64v>found ^ ((quadrant >> 1) << 63))

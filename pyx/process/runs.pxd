@@ -1,16 +1,14 @@
 # Run paths to their ends. A task is a range of paths, and a lane whose path has ended takes the next of that range.
-from libc.math cimport isnan
 from libc.stdint cimport int64_t, uint64_t
 
 from common.arena cimport Arena, new_arena, release, take
 from common.simd cimport LANES64, at_least_f64, f64v, lowest_bit, splat_f64, where_equal
 from common.status cimport NO_MEMORY, NOT_FINITE, OK, STOPPED
 from common.team cimport Team, run, stopped, team_size
-from process.api cimport Fault, Paths, Program
-from process.block cimport (BLOCK, VACANT, Block, close_ranks, live_vectors, may_hold_nan, open_block, seed_ahead,
-                            start_path, vectors_of)
+from process.api cimport BLOCK, Fault, History, Paths, Program
+from process.block cimport VACANT, Block, close_ranks, open_block, seed_ahead, start_paths, vectors_of
 from process.interpreter cimport take_step
-from suprema._kernels.process cimport NAN_STATE, NO_FAULT
+from suprema._kernels.process cimport NO_FAULT
 
 cdef enum:
     MASK_LANES = 64             # the lanes that one word of bits describes
@@ -26,85 +24,96 @@ cdef struct Run:
     Team* team
 
 
-cdef inline bint find_nan(const Block* block, Py_ssize_t n_variables, Fault* fault) noexcept nogil:
-    """Looked for at every step, since a later `where` or comparison could hide it."""
-    cdef Py_ssize_t k, lane
-    for k in range(n_variables):
-        if not may_hold_nan(vectors_of(block, k), live_vectors(block)):
-            continue
-        for lane in range(block.n_live):
-            if isnan(block.registers[k * BLOCK + lane]):
-                fault[0] = Fault(NAN_STATE, k, block.paths[lane], block.registers[n_variables * BLOCK + lane], 0)
-                return True
-    return False
+cdef inline Py_ssize_t kept_variable(const History* history, Py_ssize_t k) noexcept nogil:
+    return k if history.kept == NULL else history.kept[k]
 
 
 cdef inline void record_history(const Block* block, Py_ssize_t n_variables, const Paths* paths) noexcept nogil:
-    cdef Py_ssize_t k, lane, step
+    cdef const History* history = &paths.history
+    cdef Py_ssize_t k, lane, column
+    cdef int64_t step
     cdef double* row
     for lane in range(block.n_live):
-        step = <Py_ssize_t>block.registers[n_variables * BLOCK + lane]
-        for k in range(n_variables):
-            row = paths.history + (k * paths.count + block.paths[lane]) * paths.history_length
-            row[step] = block.registers[k * BLOCK + lane]
+        column = step = <int64_t>block.registers[n_variables * BLOCK + lane]
+        if history.every > 1:
+            column = step // history.every
+            if column * history.every != step:
+                continue
+        for k in range(history.n_kept):
+            row = history.values + (k * paths.count + block.paths[lane]) * history.length
+            row[column] = block.registers[kept_variable(history, k) * BLOCK + lane]
 
 
 cdef inline void complete_history(Py_ssize_t path, Py_ssize_t n_variables, const Paths* paths) noexcept nogil:
     """Fill in the steps before a path's first and after its last."""
-    cdef Py_ssize_t k, step
+    cdef const History* history = &paths.history
+    cdef Py_ssize_t k, variable, column
     cdef double* row
     cdef double steps_before = paths.starts[n_variables].values[path * paths.starts[n_variables].stride]
-    for k in range(n_variables):
-        row = paths.history + (k * paths.count + path) * paths.history_length
-        for step in range(<Py_ssize_t>steps_before + 1):
-            row[step] = paths.starts[k].values[path * paths.starts[k].stride]
-        for step in range(paths.n_steps[path] + 1, paths.history_length):
-            row[step] = paths.state[k * paths.count + path]
+    for k in range(history.n_kept):
+        variable, row = kept_variable(history, k), history.values + (k * paths.count + path) * history.length
+        for column in range(<int64_t>steps_before // history.every + 1):
+            row[column] = paths.starts[variable].values[path * paths.starts[variable].stride]
+        for column in range(paths.n_steps[path] // history.every + 1, history.length):
+            row[column] = paths.state[variable * paths.count + path]
 
 
-cdef inline uint64_t ended_lanes(const Block* block, Py_ssize_t first, const Program* program,
-                                 int64_t max_steps) noexcept nogil:
-    """Bit k says whether the path in lane first + k has stopped or has run out of steps."""
-    cdef const f64v* stops = vectors_of(block, program.stop) + first // LANES64
-    cdef const f64v* steps = vectors_of(block, program.n_variables) + first // LANES64
+cdef inline Py_ssize_t list_ended(const Block* block, const Program* program, int64_t max_steps,
+                                  int* lanes) noexcept nogil:
+    """List the lanes whose paths have stopped or have run out of steps, and return how many there are."""
+    cdef const f64v* stops = vectors_of(block, program.stop)
+    cdef const f64v* steps = vectors_of(block, program.n_variables)
     cdef f64v zero = splat_f64(0), limit = splat_f64(max_steps)
-    cdef uint64_t bits = 0
-    cdef int v
-    for v in range(MASK_LANES // LANES64):
-        bits |= <uint64_t>at_least_f64(steps[v], where_equal(stops[v], zero, limit, zero)) << (v * LANES64)
-    if block.n_live - first < MASK_LANES:
-        bits &= (1ULL << (block.n_live - first)) - 1
-    return bits
-
-
-cdef inline Py_ssize_t replace_ended(Block* block, const Program* program, const Paths* paths) noexcept nogil:
-    """Write out the paths that have ended, and refill their lanes. Returns how many there were."""
-    cdef Py_ssize_t word, first, lane, path, k, n_ended = 0, n_variables = program.n_variables
-    cdef const double* cells
-    cdef bint vacancies = False
+    cdef Py_ssize_t word, first, n_lanes, v, count = 0
     cdef uint64_t ended
     for word in range((block.n_live + MASK_LANES - 1) // MASK_LANES):
         first = word * MASK_LANES
-        ended = ended_lanes(block, first, program, paths.max_steps)
+        n_lanes, ended = min(block.n_live - first, <Py_ssize_t>MASK_LANES), 0
+        for v in range((n_lanes + LANES64 - 1) // LANES64):
+            ended |= <uint64_t>at_least_f64(steps[v], where_equal(stops[v], zero, limit, zero)) << (v * LANES64)
+        ended &= ~0ULL >> (MASK_LANES - n_lanes)
         while ended:
-            lane = first + lowest_bit(ended)
+            lanes[count] = first + lowest_bit(ended)
+            count += 1
             ended &= ended - 1
-            n_ended += 1
-            path, cells = block.paths[lane], block.registers + lane
-            for k in range(n_variables):
-                paths.state[k * paths.count + path] = cells[k * BLOCK]
-            paths.n_steps[path] = <int64_t>cells[n_variables * BLOCK]
-            paths.stopped[path] = cells[program.stop * BLOCK] > 0
-            if paths.history != NULL:
-                complete_history(path, n_variables, paths)
-            if block.next_path < block.end:
-                start_path(block, lane, n_variables, paths)
-            else:
-                block.paths[lane] = VACANT
-                vacancies = True
-    if vacancies:
+        stops, steps = stops + MASK_LANES // LANES64, steps + MASK_LANES // LANES64
+    return count
+
+
+cdef inline void replace_paths(Block* block, const int* lanes, Py_ssize_t count, const Program* program,
+                               const Paths* paths) noexcept nogil:
+    """Write out the paths in `count` lanes, and refill those lanes."""
+    cdef Py_ssize_t j, k, path, n_variables = program.n_variables
+    cdef Py_ssize_t n_started = min(count, block.end - block.next_path)
+    cdef const Py_ssize_t* held = block.paths
+    cdef const double* register
+    cdef double* row
+    for k in range(n_variables):
+        register, row = block.registers + k * BLOCK, paths.state + k * paths.count
+        for j in range(count):
+            row[held[lanes[j]]] = register[lanes[j]]
+    for j in range(count):
+        path = held[lanes[j]]
+        paths.n_steps[path] = <int64_t>block.registers[n_variables * BLOCK + lanes[j]]
+        paths.stopped[path] = block.registers[program.stop * BLOCK + lanes[j]] > 0
+        if paths.history.n_kept:
+            complete_history(path, n_variables, paths)
+    start_paths(block, lanes, n_started, n_variables, paths)
+    if n_started < count:
+        for j in range(n_started, count):
+            block.paths[lanes[j]] = VACANT
         close_ranks(block, n_variables)
-    return n_ended
+
+
+cdef inline int64_t steps_to_an_end(const Block* block, const Program* program, const Paths* paths) noexcept nogil:
+    """The fewest steps after which a path may end: one, unless the stop is the constant False."""
+    cdef Py_ssize_t lane, constant = program.stop - program.n_variables - 1
+    cdef double taken = 0
+    if not 0 <= constant < program.n_constants or program.constants[constant] != 0:
+        return 1
+    for lane in range(block.n_live):
+        taken = max(taken, block.registers[program.n_variables * BLOCK + lane])
+    return paths.max_steps - <int64_t>taken
 
 
 cdef inline int run_task(void* context, Py_ssize_t index, int worker) noexcept nogil:
@@ -115,7 +124,8 @@ cdef inline int run_task(void* context, Py_ssize_t index, int worker) noexcept n
     cdef Fault* fault = job.faults + worker
     cdef Arena arena = new_arena()
     cdef Block block
-    cdef Py_ssize_t lane, n_ended = 0, since_tick = 0
+    cdef Py_ssize_t lane, count, n_ended = 0, since_tick = 0
+    cdef int[BLOCK] lanes
     open_block(&block, &arena, &program)
     if arena.failed:
         return release(&arena, NO_MEMORY)
@@ -124,14 +134,22 @@ cdef inline int run_task(void* context, Py_ssize_t index, int worker) noexcept n
     block.n_live = min(block.end - block.next_path, <Py_ssize_t>BLOCK)
     seed_ahead(&block, &paths)
     for lane in range(block.n_live):
-        start_path(&block, lane, program.n_variables, &paths)
+        lanes[lane] = lane
+    start_paths(&block, lanes, block.n_live, program.n_variables, &paths)
 
+    cdef int64_t until_look = 1
     while block.n_live:
-        if not take_step(&program, &block, fault) or find_nan(&block, program.n_variables, fault):
+        if not take_step(&program, &block, fault):
             return release(&arena, NOT_FINITE)
-        if paths.history != NULL:
+        if paths.history.n_kept:
             record_history(&block, program.n_variables, &paths)
-        n_ended += replace_ended(&block, &program, &paths)
+        until_look -= 1
+        if until_look <= 0:
+            count = list_ended(&block, &program, paths.max_steps, lanes)
+            if count:
+                replace_paths(&block, lanes, count, &program, &paths)
+            n_ended += count
+            until_look = steps_to_an_end(&block, &program, &paths)
         since_tick += program.n_instructions + program.n_variables + 1
         if since_tick >= TICK_INSTRUCTIONS or not block.n_live:
             if stopped(job.team, worker, n_ended):

@@ -46,7 +46,7 @@ if TYPE_CHECKING:
         winner,
     )
     from .complexity import chaining_bound, farthest_first, rademacher
-    from .martingales import crossing_probability, doob, hitting_probability, simulate, simulate_process
+    from .martingales import crossing_probability, doob, expected_value, hitting_probability, simulate, simulate_process
 
 __version__ = "0.2.0"
 __all__ = [
@@ -68,6 +68,7 @@ __all__ = [
     "crossing_probability",
     "doob",
     "ensemble_bound",
+    "expected_value",
     "farthest_first",
     "from_long",
     "get_include",

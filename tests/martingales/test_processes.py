@@ -25,7 +25,7 @@ from suprema.martingales import Bernoulli, Discrete, Normal, Rademacher, Uniform
 from suprema.martingales._laws.laws import sampler_of
 from suprema.martingales._laws.tables import Kind
 from suprema.martingales._processes import simulation, tracing
-from suprema.martingales._processes.program import Instruction
+from suprema.martingales._processes.program import CHEAP, RUNNING, Instruction
 from suprema.martingales._processes.values import UFUNCS
 
 LAWS = [Normal(), Uniform(), Rademacher(), Discrete([0, 1, 5], centred=False), stats.t(5), stats.poisson(2)]
@@ -152,6 +152,7 @@ def assert_like_numpy(function, arguments, rtol):
     "function",
     [
         *(np.exp, np.expm1, np.log, np.log1p, np.tanh, special.expit, np.sqrt, np.square, np.reciprocal, np.sign),
+        *(np.log2, np.log10),
         *(np.floor, np.ceil, np.rint, np.trunc, np.isinf, np.isfinite, np.logical_not, partial(np.round, decimals=1)),
         *(lambda x: x**3, lambda x: x**-2, lambda x: x**7, lambda x: x**0, lambda x: x**0.5),
     ],
@@ -169,12 +170,34 @@ def test_functions_of_one_number_have_equal_bits_on_every_build_and_are_numpys(f
         (np.floor_divide, 0),
         (np.power, 3e-13),
         (np.logaddexp, 1e-13),
+        (special.xlogy, 2e-15),
     ],
 )
 def test_functions_of_two_numbers_have_equal_bits_on_every_build_and_are_numpys(function, rtol, rng):
     grid = [each.ravel() for each in np.meshgrid(EDGES, EDGES)]
     others = np.hstack([rng.normal(size=(2, 500)) * 5, rng.integers(-30, 30, (2, 500))])
     assert_like_numpy(function, np.hstack([grid, others]), rtol)
+
+
+@pytest.mark.parametrize("function", [np.sin, np.cos])
+def test_sines_are_accurate_near_their_zeros_and_for_many_turns(function, rng):
+    near_zeros = np.pi / 2 * np.arange(-200.0, 200)
+    assert_like_numpy(function, [np.concatenate([EDGES[~(abs(EDGES) > 1e6) | np.isinf(EDGES)], near_zeros])], 2e-15)
+    assert_like_numpy(function, [rng.uniform(-1, 1, 2000) * 10 ** rng.uniform(-3, 6, 2000)], 2e-15)
+    large = rng.uniform(-1, 1, 500) * 10 ** rng.uniform(6, 15, 500)
+    assert_allclose(evaluated(function, large), function(large), 0, 1e-15)
+    assert abs(evaluated(function, np.array([1e300]))) <= 1
+
+
+def test_the_normal_distribution_function_keeps_its_digits_in_the_tail(rng):
+    assert_like_numpy(special.ndtr, [np.concatenate([EDGES, rng.uniform(-37, 9, 1000)])], 5e-13)
+    assert_like_numpy(special.ndtr, [rng.uniform(-2, 9, 1000)], 2e-15)
+
+
+def test_logarithms_are_exact_at_the_powers_of_their_base():
+    k = np.arange(-1074.0, 1024)
+    assert_array_equal(evaluated(np.log2, np.ldexp(1.0, k.astype(int))), k)
+    assert_array_equal(evaluated(np.log10, np.array([float(f"1e{k}") for k in range(-323, 309)])), range(-323, 309))
 
 
 def test_floor_division_rounds_as_numpy_does_where_quotients_run_out_of_digits(rng):
@@ -260,7 +283,7 @@ def test_the_program_is_short():
         unused = np.exp(s.x)  # noqa: F841
         s.x += (s.x * s.y + np.sqrt(s.unit * 8)) * (s.y * s.x + 4) * 1
 
-    assert len(trace_process(step, {"x": 0, "y": 0, "unit": 0}).program.instructions) == 3
+    assert len(trace_process(step, {"x": 0, "y": 0, "unit": 0}).program.instructions) == 5
 
     def chain(s):
         for k in range(200):
@@ -511,11 +534,13 @@ def endless(s):
     [
         (lambda s: 1 if s.x > 0 else 2, TypeError, "np.where"),
         (lambda s: max(s.x, 0) > 1, TypeError, "np.maximum"),
-        (lambda s: np.sin(s.x) > 0, TypeError, "np.sin is not supported"),
-        (lambda s: np.mean(s.x) > 0, TypeError, "np.mean is not supported"),
+        (lambda s: np.arctan(s.x) > 0, TypeError, "np.arctan is not supported.*tabulate"),
+        (lambda s: np.tan(s.x) > 0, TypeError, r"np.sin\(x\) / np.cos"),
+        (lambda s: np.mean(s.x) > 0, TypeError, "one path at a time"),
         (lambda s: math.exp(s.x) > 0, TypeError, "NumPy's functions"),
         (lambda s: TABLE[s.step] > 0, TypeError, "np.take"),
-        (lambda s: s.x + TABLE > 0, TypeError, "single real numbers"),
+        (lambda s: s.x + TABLE > 0, TypeError, r"\.any\(\)"),
+        (lambda s: s.x + "1" > 0, TypeError, "real numbers"),
         (lambda s: s.x & s.x, TypeError, "need conditions"),
         (lambda s: s.y > 0, AttributeError, "no variable 'y'"),
         (lambda s: setattr(s, "y", 1), AttributeError, "no variable 'y'"),
@@ -541,8 +566,8 @@ def endless(s):
         (lambda s: np.reciprocal(s.step) > 0, TypeError, "rounds to an integer"),
         (lambda s: np.exp(s.flag) > 0, TypeError, "float16"),
         (lambda s: -s.flag > 0, TypeError, "not defined for conditions"),
-        (lambda s: s.draw(stats.poisson(s.x)) > 0, TypeError, "Neither serves for a shape"),
-        (endless, ValueError, "more than 10,000"),
+        (lambda s: s.draw(stats.poisson(s.x)) > 0, TypeError, "s.rng.poisson"),
+        (endless, ValueError, "more than 50,000"),
         (3, TypeError, "function of the state"),
     ],
 )
@@ -561,7 +586,7 @@ def test_a_step_that_cannot_be_traced_is_refused(step, error, words):
         ({"start": {"step": 0}}, ValueError, "rename"),
         ({"start": {"x": np.nan}}, ValueError, "nan"),
         ({"start": {"x": [1, 2]}}, ValueError, "each of the 10 paths"),
-        ({"start": {"x": np.zeros((10, 2))}}, ValueError, "each component"),
+        ({"start": {"x": np.zeros((10, 2))}}, ValueError, "per_path=True"),
         ({"step": trace_process(lambda s: None, {"y": 0})}, ValueError, "same labels"),
         ({"max_steps": 0}, ValueError, "max_steps"),
         ({"n_paths": 10**12}, ValueError, "reduce="),
@@ -585,17 +610,9 @@ def test_nan_is_named_even_if_it_would_pass(build, workers):
         sp.simulate_process(step, {"x": np.where(np.arange(1000) == 777, -1, 1), "y": 0}, 10**4, 1000, workers=workers)
 
 
-def test_the_coin_that_an_error_advises_has_the_probability_given():
-    with pytest.raises(TypeError) as refusal:
-        trace_process(lambda s: s.draw(stats.bernoulli(s.p)) > 0, {"p": 0.3})
-    assert "s.draw(scipy.stats.uniform()) < s.p" in str(refusal.value)
-    found = sp.simulate_process(lambda s: s.draw(stats.uniform()) < s.p, {"p": 0.3}, 1, 100_000, rng=0)
-    assert found.stopped.mean() == pytest.approx(0.3, abs=0.006)
-
-
 def stored_step(s):
     s.x = np.where(s.x > 0, s.draw(Normal()), s.draw(LAWS[3])) + np.take(TABLE, s.step, mode="clip")
-    return s.x > 8
+    return s.rng.gamma(np.stack([abs(s.x), 1]) @ [0.5, 2]) > 8
 
 
 STORED = trace_process(stored_step, {"x": 0})
@@ -620,10 +637,14 @@ def test_every_field_of_every_instruction_is_checked():
     for k, each in enumerate(map(Instruction._make, program.instructions)):
         beyond = {"operation": [len(Operation)], **{field: [program.n_registers] for field in ("out", "a", "b", "c")}}
         beyond["out"] += range(1, 2 + len(program.constants))  # the step count and the constants
-        if each.operation in (Operation.DRAW, Operation.TAKE):
-            beyond["detail"] = [len(program.laws if each.operation == Operation.DRAW else program.arrays)]
+        tables = {"DRAW": program.laws, "GAMMA": program.laws, "TAKE": program.arrays, "DOT": program.arrays}
+        if table := (tables | {"CHECK_NUMBER": program.checks}).get(Operation(each.operation).name):
+            beyond["detail"] = [len(table)]
+        if each.operation not in CHEAP:  # which alone may use the running value, or write to a variable
+            beyond["a"].append(RUNNING)
+            beyond["out"] += [RUNNING, 0]
         for field, values in beyond.items():
-            for value in -1, *values:
+            for value in -2, *values:
                 instructions = program.instructions.copy()
                 instructions[k] = each._replace(**{field: value})
                 assert_refused_as_damaged(damaged(instructions=instructions))
@@ -640,6 +661,8 @@ def test_every_field_of_every_instruction_is_checked():
         {"constants": None},
         {"laws": ()},
         {"arrays": (np.empty(0),)},
+        {"arrays": (TABLE, np.array([1e9, 1.0]))},  # a weighted sum of a register that is not there
+        {"checks": ()},
     ],
 )
 def test_a_program_of_the_wrong_sizes_is_refused(changes):
@@ -647,7 +670,7 @@ def test_a_program_of_the_wrong_sizes_is_refused(changes):
 
 
 def test_a_table_that_leads_outside_itself_or_in_a_circle_is_refused():
-    normal, alias = STORED.program.laws
+    normal, alias, _ = STORED.program.laws
     broken = [(alias, {"kind": Kind.QUANTILE}), (alias, {"rows": alias.rows[:3]}), (normal, {"rows": normal.rows[:-1]})]
     for row, target in (5, 1e9), (7000, 7000), (200, -1e9), (200, np.nan), (200, 0), (7000, -6784):
         rows = normal.rows.copy()

@@ -15,9 +15,10 @@ def key(rng: Seed) -> int:
     return int(np.random.default_rng(rng).integers(2**64, dtype=np.uint64))
 
 
-def split_mix(state: int, positions: ArrayLike) -> NDArray[np.uint64]:
+def split_mix(state: int | NDArray[np.uint64], positions: ArrayLike) -> NDArray[np.uint64]:
     """Those outputs of SplitMix64, counted from 0."""
-    z = np.uint64(state) + (np.atleast_1d(positions).astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    steps = np.atleast_1d(positions).astype(np.uint64) + np.uint64(1)
+    z = np.asarray(state, np.uint64) + steps * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
         z = (z ^ (z >> np.uint64(shift))) * np.uint64(factor)
     return z

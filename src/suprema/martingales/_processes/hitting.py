@@ -30,7 +30,9 @@ from .splitting import (
     most_paths_per_repeat,
     repeat,
 )
-from .tracing import StartLike, Step, TracedProcess
+from .starts import StartLike
+from .state import Step
+from .tracing import TracedProcess
 
 HittingMethod = Literal["auto", "plain", "splitting"]
 IntervalKind = Literal["finite-sample", "student"]
@@ -162,7 +164,7 @@ def hitting_probability(
     step : callable or TracedProcess
         One step in NumPy, as for `simulate_process`. Stopping paths that have no hope left saves much time.
     start : dict
-        The first value of every variable, one number each.
+        The first value of every variable, the same for all paths.
     max_steps : int
         The horizon.
     score : callable
@@ -262,8 +264,7 @@ def estimate_hitting(
 
 def _first_score(climb: Climb, score: Step) -> float:
     """The score after a first step that changes nothing, or NaN if the start has none."""
-    variables = zip(climb.process.names, climb.process.logical, climb.start, strict=True)
-    start = {name: bool(value) if logical else value for name, logical, value in variables}
+    start = {each.name: each.as_start(climb.start[each.entries]) for each in climb.process._variables}
     still = Climb.of(lambda s: None, start, max_steps=1, score=score, level=climb.level)
     program, job = still.program(climb.level), Schedule(workers=1).job(work=0, seconds=0)
     try:

@@ -16,7 +16,7 @@ import numpy as np
 
 # The search for generators is a courtesy: beyond its reach, traces that differ still give the step away.
 MOST_OBJECTS, MOST_ITEMS, DEEPEST = 2_000, 100, 5
-CURE = "which would be frozen into one value for every path and step; draw in the step, with s.draw(law)"
+CURE = "which would be frozen into one value for every path and step; draw in the step, with s.rng or s.draw(law)"
 KINDS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 UNKNOWN = object()
 

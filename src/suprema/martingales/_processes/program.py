@@ -1,13 +1,8 @@
-"""From what a step computes to its run: a graph, the register program made from it, and the call to the kernel.
+"""From a graph to its run: the register program made from it, and the call to the kernel."""
 
-The graph is a list of nodes, in which each reads only earlier ones.
-"""
-
-import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,123 +11,21 @@ from ..._core import costs
 from ..._core.parallel import Job
 from ..._core.types import Bools, Floats, Integers
 from ..._kernels import process
-from ..._kernels.process import Operation
+from ..._kernels.process import Cause, Operation, Special
 from .._laws.tables import Sampler
+from .graph import EFFECTS, SYMMETRIC, Check, Graph, Node  # stored processes look for the last two here
 
-MAX_NODES = 10_000  # at a kilobyte each, the registers then stay near the processor, and tracing takes under a second
-SYMMETRIC = (Operation.ADD, Operation.MULTIPLY, Operation.EQUAL, Operation.NOT_EQUAL, Operation.AND, Operation.OR)
-WITHOUT_NAN = {Operation.MINIMUM: Operation.AT_MOST, Operation.MAXIMUM: Operation.AT_LEAST}
-
-
-class Node(NamedTuple):
-    """`detail` is the number of a variable, a draw or an array, or a constant in hex, which tells -0.0 from 0.0."""
-
-    kind: Operation | Literal["variable", "step", "constant"]
-    operands: tuple[int, ...] = ()
-    detail: int | str = 0
-
-
-class Graph:
-    """The variables are its first nodes, and the step count the next. No node is there twice."""
-
-    def __init__(self, n_variables: int):
-        self.nodes: list[Node] = []
-        self.places: dict[Node, int] = {}
-        self.laws: list[Sampler] = []  # one for each draw
-        self.tables: dict[Sampler, Sampler] = {}  # so that draws from equal laws share one table
-        self.arrays: list[Floats] = []
-        self.closed = False
-        self.effort = 0  # what recording it cost, in operations; those that it had already count too
-        self.passed_over: set[int] = set()  # results of += and the like, after which the old value was read again
-        self.variables = [self._add(Node("variable", detail=k)) for k in range(n_variables)]
-        self.step = self._add(Node("step"))
-
-    def _add(self, node: Node) -> int:
-        self.effort += 1
-        if node not in self.places:
-            if len(self.nodes) == MAX_NODES:
-                raise ValueError(
-                    f"the step has more than {MAX_NODES:,} variables, constants and operations, which is the limit; "
-                    "write one step, not a loop over steps, and look long lists up with np.take"
-                )
-            self.places[node] = len(self.nodes)
-            self.nodes.append(node)
-        return self.places[node]
-
-    def reopened(self) -> "Graph":
-        """A copy that can be added to."""
-        copy = Graph(0)
-        copy.nodes, copy.places = self.nodes.copy(), self.places.copy()
-        copy.laws, copy.arrays = self.laws.copy(), self.arrays.copy()
-        copy.variables, copy.step = self.variables.copy(), self.step
-        return copy
-
-    def new_variable(self) -> int:
-        self.variables.append(self._add(Node("variable", detail=len(self.variables))))
-        return self.variables[-1]
-
-    def constant(self, value: float) -> int:
-        return self._add(Node("constant", detail=float(value).hex()))
-
-    def value_of(self, place: int) -> float | None:
-        """The number, if that node is a constant."""
-        detail = self.nodes[place].detail
-        return float.fromhex(detail) if isinstance(detail, str) else None
-
-    def draw(self, law: Sampler) -> int:
-        self.laws.append(self.tables.setdefault(law, law))
-        return self._add(Node(Operation.DRAW, detail=len(self.laws) - 1))
-
-    def take(self, array: Floats, index: int) -> int:
-        number = next((k for k, known in enumerate(self.arrays) if np.array_equal(known, array)), len(self.arrays))
-        if number == len(self.arrays):
-            self.arrays.append(array.copy())
-        return self._add(Node(Operation.TAKE, (index,), number))
-
-    def apply(self, operation: Operation, *operands: int) -> int:
-        """The node of an operation, or of a cheaper one that gives the same bits."""
-        first, last = self.value_of(operands[0]), self.value_of(operands[-1])
-        if operation == Operation.SUBTRACT and last is not None:
-            return self.apply(Operation.ADD, operands[0], self.constant(-last))
-        if operation == Operation.DIVIDE and last is not None and _has_exact_reciprocal(last):
-            return self.apply(Operation.MULTIPLY, operands[0], self.constant(1 / last))
-        if operation == Operation.MULTIPLY and 1 in (first, last):
-            return operands[0] if last == 1 else operands[1]
-        if operation in WITHOUT_NAN:
-            for one, other in operands, operands[::-1]:
-                if self._is_never_nan(one):
-                    return self._add(Node(WITHOUT_NAN[operation], (one, other)))
-        if operation == Operation.WHERE and first is not None:
-            return operands[1] if first else operands[2]
-        return self._add(Node(operation, tuple(sorted(operands)) if operation in SYMMETRIC else operands))
-
-    def _is_never_nan(self, place: int) -> bool:
-        """The kernel stops at a variable that has become NaN, so no step starts with one."""
-        value = self.value_of(place)
-        return self.nodes[place].kind == "variable" if value is None else not math.isnan(value)
-
-    def same_as(self, other: "Graph") -> bool:
-        return (
-            self.nodes == other.nodes
-            and len(self.arrays) == len(other.arrays)
-            and all(map(np.array_equal, self.arrays, other.arrays))
-            and self.laws == other.laws
-        )
-
-
-def _has_exact_reciprocal(value: float) -> bool:
-    return abs(math.frexp(value)[0]) == 0.5 and math.isfinite(1 / value)
-
-
-# From a graph to the register program that the kernel runs.
-
-# An operation, the operation that feeds it, and the instruction that does both without a trip through memory.
-FUSIONS: dict[tuple[object, object], Operation] = {
-    (Operation.ADD, Operation.MULTIPLY): Operation.MULTIPLY_ADD,
-    (Operation.ADD, Operation.ADD): Operation.ADD_ADD,
-    (Operation.ADD, Operation.SUBTRACT): Operation.SUBTRACT_ADD,
-    (Operation.MULTIPLY, Operation.MULTIPLY): Operation.MULTIPLY_MULTIPLY,
+# A cheap instruction can take its first operand from the one before, without a trip through memory.
+CHEAP = frozenset(filter(process.is_cheap_operation, Operation))
+# The operation that gives the same result from the operands in reverse.
+REVERSED = {
+    **{operation: operation for operation in (*SYMMETRIC, Operation.MINIMUM, Operation.MAXIMUM)},
+    Operation.SUBTRACT: Operation.SUBTRACT_FROM,
+    Operation.DIVIDE: Operation.DIVIDE_INTO,
+    Operation.LESS: Operation.GREATER,
+    Operation.LESS_EQUAL: Operation.GREATER_EQUAL,
 }
+RUNNING = int(Special.RUNNING)
 
 
 class Instruction(NamedTuple):
@@ -155,6 +48,8 @@ class Program:
     constants: Floats
     laws: tuple[Sampler, ...]
     arrays: tuple[Floats, ...]
+    checks: tuple[Check, ...]
+    n_weights: int  # in all its weighted sums, for their cost
     n_registers: int
     stop: int  # the register that says whether the path stops
 
@@ -163,13 +58,24 @@ def compile_graph(graph: Graph, names: Sequence[str], outputs: Sequence[int], st
     """`outputs` are the nodes that the variables become, and `stop` is the node that ends a path."""
     nodes = list(graph.nodes)
     *outputs, stop = _with_old_values_saved(nodes, graph.variables, outputs, stop)
-    uses = count_uses(nodes, [*outputs, stop])
-    _fuse(nodes, uses)
-    order = [k for k, node in enumerate(nodes) if uses[k] and isinstance(node.kind, Operation)]
-    constants = {k: graph.value_of(k) for k, node in enumerate(nodes) if uses[k] and node.kind == "constant"}
-
+    order = _in_order(nodes, [*outputs, stop])
+    _chain(nodes, order)
+    read = sorted({*outputs, stop}.union(*(nodes[k].operands for k in order)) - {RUNNING})
+    constants = {k: graph.value_of(k) for k in read if nodes[k].kind == "constant"}
     registers = {place: k for k, place in enumerate([*graph.variables, graph.step, *constants])}
-    instructions, n_registers = _allocate(nodes, order, registers, graph.variables, outputs, stop)
+    n_registers = _allocate(nodes, order, registers, graph.variables, outputs, stop)
+
+    instructions, arrays = [], list(graph.arrays)
+    checks: dict[Check, int] = {}
+    for k in order:
+        operation, operands, detail = nodes[k]
+        sources = [registers[x] for x in operands]
+        if isinstance(detail, Check):
+            detail = checks.setdefault(detail, len(checks))
+        elif operation == Operation.DOT:
+            arrays.append(np.array([sources, detail], np.float64).ravel(order="F"))
+            sources, detail = [RUNNING], len(arrays) - 1
+        instructions.append((operation, registers[k], *(*sources, 0, 0, 0)[:3], detail))
     for home, output in enumerate(outputs):
         if registers[output] != home:
             instructions.append(Instruction(Operation.COPY, home, registers[output]))
@@ -178,7 +84,9 @@ def compile_graph(graph: Graph, names: Sequence[str], outputs: Sequence[int], st
         instructions=np.array(instructions, np.int32).reshape(-1, len(Instruction._fields)),
         constants=np.array(list(constants.values()), np.float64),
         laws=tuple(graph.laws),
-        arrays=tuple(graph.arrays),
+        arrays=tuple(arrays),
+        checks=tuple(checks),
+        n_weights=sum(map(len, arrays[len(graph.arrays) :])) // 2,
         n_registers=n_registers,
         stop=registers[stop],
     )
@@ -195,59 +103,84 @@ def _with_old_values_saved(nodes: list[Node], variables: list[int], outputs: Seq
     return results
 
 
-def count_uses(nodes: list[Node], results: list[int]) -> Counter[int]:
-    """How often each node is read on the way to the results. A draw always counts, since it moves the stream on."""
-    uses = Counter(results)
-    for k in reversed(range(len(nodes))):
-        if nodes[k].kind == Operation.DRAW:
-            uses[k] += 1
-        if uses[k]:
-            uses.update(nodes[k].operands)
-    return uses
+def _in_order(nodes: list[Node], results: list[int]) -> list[int]:
+    """The operations that are needed, each as late as it can be, so that few values wait in registers.
+
+    Of a node's operands the deepest goes first, as Sethi and Ullman would have it, and a condition goes last.
+    """
+    depths: list[int] = []
+    for node in nodes:
+        depths.append(1 + max(map(depths.__getitem__, node.operands), default=0))
+    roots = sorted({*results, *(k for k, node in enumerate(nodes) if node.kind in EFFECTS)}, reverse=True)
+    order: list[int] = []
+    seen: set[int] = set()
+    waiting = [(k, False) for k in roots]  # a stack, since a long sum would be too deep for recursion
+    while waiting:
+        k, is_ready = waiting.pop()
+        kind, operands, _ = nodes[k]
+        if is_ready:
+            order.append(k)
+        elif k not in seen and isinstance(kind, Operation):
+            seen.add(k)
+            last_first = operands if kind == Operation.WHERE else sorted(operands, key=depths.__getitem__)
+            waiting += [(k, True), *((operand, False) for operand in last_first)]
+    return order
 
 
-def _fuse(nodes: list[Node], uses: Counter[int]) -> None:
-    """Merge operations into their only readers. Addition and multiplication commute, so either operand will do."""
-    for k, node in enumerate(nodes):
-        if not uses[k] or len(node.operands) != 2:
-            continue
-        for inner, other in (node.operands, node.operands[::-1]):
-            fused = FUSIONS.get((node.kind, nodes[inner].kind))
-            if fused is not None and uses[inner] == 1:
-                nodes[k], uses[inner] = Node(fused, (*nodes[inner].operands, other)), 0
-                break
+def _chain(nodes: list[Node], order: list[int]) -> None:
+    """Put RUNNING for the first operand of each cheap operation that can take it from the one before."""
+    running = None
+    for k in order:
+        kind, operands, detail = nodes[k]
+        if kind in (Operation.AT_MOST, Operation.AT_LEAST):
+            operands = operands[::-1]
+        elif kind in REVERSED and operands[1] == running:
+            kind, operands = REVERSED[kind], operands[::-1]
+        if kind in CHEAP and kind != Operation.DOT and operands[0] == running:
+            operands = (RUNNING, *operands[1:])
+        nodes[k], running = Node(kind, operands, detail), k if kind in CHEAP else None
 
 
 def _allocate(
     nodes: list[Node], order: list[int], registers: dict[int, int], variables: list[int], outputs: list[int], stop: int
-) -> tuple[list[Instruction], int]:
-    """Give each node of `order` a register. Returns their instructions, and the number of registers.
+) -> int:
+    """Add the nodes of `order` to `registers`, and return how many registers there are.
 
     A variable's new value goes straight to its own register if the old one is needed no longer.
     """
-    last_use = {operand: k for k in order for operand in nodes[k].operands}
-    last_use |= dict.fromkeys([*outputs, stop], len(nodes))
+    last_use = {operand: time for time, k in enumerate(order) for operand in nodes[k].operands}
+    last_use |= dict.fromkeys([*outputs, stop], len(order))
     homes = {output: home for home, output in enumerate(outputs)}
     first_scratch = n_registers = len(registers)
+    registers[RUNNING] = RUNNING
     free: list[int] = []
-    instructions = []
-    for k in order:
-        operation, operands, detail = nodes[k]
-        assert isinstance(operation, Operation)
-        free += [registers[x] for x in set(operands) if last_use[x] == k and registers[x] >= first_scratch]
-        if k in homes and last_use.get(variables[homes[k]], 0) <= k:
+    for time, k in enumerate(order):
+        kind, operands, _ = nodes[k]
+        free += sorted({registers[x] for x in operands if last_use[x] == time and registers[x] >= first_scratch})
+        if kind in CHEAP and k not in last_use:
+            registers[k] = RUNNING
+        elif kind in CHEAP and k in homes and last_use.get(variables[homes[k]], 0) <= time:
             registers[k] = homes[k]
-        elif free:
-            registers[k] = free.pop()
         else:
-            registers[k] = n_registers
-            n_registers += 1
-        instruction = Instruction(operation, registers[k], *(registers[x] for x in operands))
-        instructions.append(instruction._replace(detail=int(detail)))
-    return instructions, n_registers
+            if not free:
+                free.append(n_registers)
+                n_registers += 1
+            registers[k] = free.pop() if k in last_use else free[-1]
+    return n_registers
 
 
 # The call to the kernel.
+
+
+class History(NamedTuple):
+    """What to keep of a path: the variables in `kept`, at `length` times that are `every` steps apart."""
+
+    kept: tuple[int, ...] = ()
+    length: int = 0
+    every: int = 1
+
+
+NO_HISTORY = History()
 
 
 class Ends(NamedTuple):
@@ -259,23 +192,24 @@ class Ends(NamedTuple):
     history: Floats | None
 
     @classmethod
-    def empty(cls, n_variables: int, count: int, history_length: int) -> "Ends":
+    def empty(cls, n_variables: int, count: int, history: History) -> "Ends":
         numbers = np.empty((n_variables + 1, count))  # one allocation reaches huge pages sooner than two
-        history = np.empty((n_variables, count, history_length)) if history_length else None
-        return cls(numbers[:-1], numbers[-1].view(np.int64), np.empty(count, np.bool_), history)
+        past = np.empty((len(history.kept), count, history.length)) if history.kept else None
+        return cls(numbers[:-1], numbers[-1].view(np.int64), np.empty(count, np.bool_), past)
 
     def part(self, start: int, stop: int) -> "Ends":
         history = None if self.history is None else self.history[:, start:stop]
         return Ends(self.state[:, start:stop], self.n_steps[start:stop], self.stopped[start:stop], history)
 
 
-def path_bytes(program: Program, history_length: int = 0) -> int:
-    return 8 * len(program.names) * (1 + history_length) + 9
+def path_bytes(program: Program, history: History = NO_HISTORY) -> int:
+    return 8 * (len(program.names) + len(history.kept) * history.length) + 9
 
 
 def seconds(program: Program, n_paths: float, steps_per_path: float) -> float:
-    per_step = costs.INSTRUCTION * (len(program.instructions) + 1) + costs.TABLE_DRAW * len(program.laws)
-    return n_paths * (costs.REFILL_LANE + steps_per_path * per_step)
+    per_step = costs.INSTRUCTION * (len(program.instructions) + program.n_weights + 1)
+    per_step += costs.TABLE_DRAW * len(program.laws)
+    return n_paths * (costs.REFILL_LANE + costs.INSTRUCTION * len(program.names) + steps_per_path * per_step)
 
 
 def run(
@@ -288,28 +222,37 @@ def run(
     job: Job,
     *,
     steps_before: ArrayLike = 0,
-    history_length: int = 0,
+    history: History = NO_HISTORY,
 ) -> Ends:
     """Paths `first` to `first + count - 1` of the streams of `seed`. Each start is a number or one per path."""
-    ends = Ends.empty(len(program.names), count, history_length)
+    ends = Ends.empty(len(program.names), count, history)
     if count == 0:
         return ends
     columns = [np.ascontiguousarray(start, np.float64) for start in (*starts, steps_before)]
-    state, n_steps, stopped, history = ends
-    fault = process.run(
-        program, columns, max_steps, seed, first, state, n_steps, stopped.view(np.uint8), history, job.crew()
-    )
+    outputs = ends.state, ends.n_steps, ends.stopped.view(np.uint8), ends.history
+    kept = np.array(history.kept, np.intp)
+    fault = process.run(program, columns, max_steps, seed, first, *outputs, kept, history.every, job.crew())
     if fault is None:
         return ends
-    cause, which, path, step, index = fault
-    place = f"in path {first + path} at step {int(step)}"
-    if cause == process.Cause.NAN_STATE:
-        raise ValueError(
-            f"{program.names[which]!r} became NaN {place}. Look for 0 / 0, inf - inf, 0 * inf, or the root or "
-            "logarithm of a negative number, and guard it with np.where or np.maximum"
-        )
-    size = len(program.arrays[which])
-    raise IndexError(
-        f"np.take got the index {index:.15g} {place}, but needs a whole number from {-size} to {size - 1}. "
+    cause, which, path, step, value = fault
+    place = f" in path {first + path} at step {int(step)}"
+    if cause == Cause.NAN_STATE:
+        raise became_nan(program.names[which], place)
+    if cause != Cause.BAD_INDEX:
+        raise program.checks[which].error(value, place)
+    raise take_check(len(program.arrays[which])).error(value, place)
+
+
+def became_nan(name: str, place: str) -> ValueError:
+    return ValueError(
+        f"{name!r} became NaN{place}. Look for 0 / 0, inf - inf, 0 * inf, or the root or logarithm of a negative "
+        "number, and guard it with np.where or np.maximum"
+    )
+
+
+def take_check(size: int) -> Check:
+    message = (
+        f"np.take got the index {{value}}{{place}}, but needs a whole number from {-size} to {size - 1}. "
         's.step counts from 1, so the first entry is s.step - 1; mode="clip" repeats the last'
     )
+    return Check(Operation.CHECK_INDEX, -size, size - 1, message)

@@ -1,6 +1,6 @@
 """Simulated paths of any process."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,8 +15,11 @@ from ..._core.public import public
 from ..._core.results import Report, Result, elided, frame
 from ..._core.types import Array, Bools, Floats, Foreign, Integers, Seed
 from .._walks.model import check_work
-from .program import Ends, path_bytes, run, seconds
-from .tracing import StartLike, Starts, Step, TracedProcess, prepared
+from .._walks.simulation import SUMMARY_HEADER, summary_row
+from .program import NO_HISTORY, Ends, History, path_bytes, run, seconds
+from .starts import StartLike, Starts, Variable, entry_labels
+from .state import Step
+from .tracing import TracedProcess, prepared
 
 T = TypeVar("T")
 Reduce: TypeAlias = Callable[["ProcessSimulation"], ArrayLike]
@@ -36,21 +39,21 @@ class ProcessSimulation(Result):
     Attributes
     ----------
     state : dict
-        For each variable's name, its last value on every path.
+        For each variable's name, its last value on every path. The first axis is the path, and an array's own follow.
     n_steps : ndarray
         The number of steps that each path took.
     stopped : ndarray
         Whether the step stopped each path.
     paths : dict or None
-        With ``keep_paths=True``, ``paths[name][i, t]`` is the value on path i after t steps. A path that has ended
-        keeps its last value.
+        With `keep_paths`, ``paths[name][i, t]`` is the value on path i after ``t * every`` steps. A path that has
+        ended keeps its last value.
     reduced : ndarray or None
         The sum of what `reduce` returned for each block of paths.
     n_paths, total_steps : int
         The number of paths, and of their steps together.
     n_unfinished : int
         How many paths reached `max_steps` without being stopped.
-    max_steps : int
+    max_steps, every : int
         As given in the call.
     can_stop : bool
         Whether the step has a condition for stopping.
@@ -78,14 +81,22 @@ class ProcessSimulation(Result):
     reduced: Array | None = None
     index: Foreign = None
     guarantee: Literal["simulated"] = "simulated"
+    every: int = 1
 
     _example_test = "result.n_unfinished == 0"
 
+    def _columns(self) -> dict[str, Array]:
+        return {
+            label: column
+            for name, array in self.state.items()
+            for label, column in zip(entry_labels(name, array.shape[1:]), array.reshape(len(array), -1).T, strict=True)
+        }
+
     def to_frame(self) -> Foreign:
-        """A row for each path."""
+        """A row for each path. An array has a column for each entry, such as "w[0]"."""
         if self.reduced is not None:
             raise ValueError("with reduce no path is kept, so there is no table; use .reduced")
-        columns: dict[str, Array] = dict(self.state)
+        columns = self._columns()
         for name, column in ("n_steps", self.n_steps), ("stopped", self.stopped):
             while name in columns:  # a variable has that name
                 name += "_"
@@ -106,24 +117,19 @@ class ProcessSimulation(Result):
         if self.reduced is not None:
             flat = self.reduced.ravel()
             return Report(f"{title}, reduced", elided(range(flat.size), lambda k: (k, flat[k])), notes=notes)
-        columns = [*self.state.items(), *([("n_steps", self.n_steps)] if self.can_stop else [])]
-
-        def row(k: int) -> tuple[object, ...]:
-            name, values = columns[k]
-            with np.errstate(all="ignore"):  # a variable may be infinite
-                return name, values.mean(), values.min(), values.max()
-
-        return Report(title, elided(range(len(columns)), row), ["", "mean", "least", "greatest"], notes)
+        columns = [*self._columns().items(), *([("n_steps", self.n_steps)] if self.can_stop else [])]
+        return Report(title, elided(range(len(columns)), lambda k: summary_row(*columns[k])), SUMMARY_HEADER, notes)
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Plan:
     """What every task of a call shares."""
 
     process: TracedProcess
     max_steps: int
     seed: int
-    history_length: int
+    kept: tuple[Variable, ...] = ()
+    history: History = NO_HISTORY
 
     def seconds(self, n_paths: int) -> float:
         steps = min(self.max_steps, GUESSED_STEPS) if self.process.can_stop else self.max_steps
@@ -135,34 +141,38 @@ class _Plan:
 
     def run(self, starts: list[Floats], first: int, count: int, job: Job) -> Ends:
         program = self.process.program
-        return run(program, starts, self.max_steps, self.seed, first, count, job, history_length=self.history_length)
+        return run(program, starts, self.max_steps, self.seed, first, count, job, history=self.history)
 
     def in_tasks(
         self, function: Callable[..., T], starts: Starts, n_paths: int, size: int, job: Job, *extra: object
     ) -> Iterator[T]:
         """`function(plan, starts, first, count, *extra, job)` for each run of `size` paths, in order."""
-        n_bytes = path_bytes(self.process.program, self.history_length)
+        n_bytes = path_bytes(self.process.program, self.history)
         runs = ((first, min(size, n_paths - first)) for first in range(0, n_paths, size))
         tasks = ((n, n * n_bytes, (self, starts.part(first, n), first, n, *extra)) for first, n in runs)
         return job.each(function, tasks)
 
-    def named(self, arrays: Floats) -> dict[str, Array]:
-        variables = zip(self.process.names, self.process.logical, arrays, strict=True)
-        return {name: array != 0 if logical else array for name, logical, array in variables}
+    def paths(self, history: Floats) -> dict[str, Array]:
+        ends = np.cumsum([len(each.entries) for each in self.kept])
+        return {each.name: each.from_rows(rows) for each, rows in zip(self.kept, np.split(history, ends[:-1]), strict=True)}
 
     def result(self, ends: Ends, index: Foreign = None) -> ProcessSimulation:
         count = len(ends.stopped)
         return ProcessSimulation(
-            state=self.named(ends.state),
+            state={
+                each.name: each.from_rows(ends.state[each.entries.start : each.entries.stop])
+                for each in self.process._variables
+            },
             n_steps=ends.n_steps,
             stopped=ends.stopped,
-            paths=None if ends.history is None else self.named(ends.history),
+            paths=None if ends.history is None else self.paths(ends.history),
             n_paths=count,
             n_unfinished=count - int(np.count_nonzero(ends.stopped)),
             total_steps=int(ends.n_steps.sum()),
             max_steps=self.max_steps,
             can_stop=self.process.can_stop,
             index=index,
+            every=self.history.every,
         )
 
 
@@ -174,7 +184,8 @@ def simulate_process(
     n_paths: int,
     *,
     reduce: Reduce | None = None,
-    keep_paths: bool = False,
+    keep_paths: bool | Iterable[str] = False,
+    every: int = 1,
     rng: Seed = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -185,15 +196,15 @@ def simulate_process(
     Parameters
     ----------
     step : callable or TracedProcess
-        ``step(s)`` takes one step. It reads and assigns the variables as ``s.name``, gets random numbers from
-        ``s.draw(law)``, where `law` is a `scipy.stats` distribution or a `Law`, and may read ``s.step``, which
-        counts from 1. It returns a condition that stops the path, or nothing. It may use arithmetic, comparisons,
-        ``& | ~``, and elementwise functions such as `np.where`, `np.maximum`, `np.exp` and `np.take`, but no
-        Python ``if`` on the state. It is called up to 100 times to learn what it computes, not once for each step, so
-        it must keep no state in Python.
+        ``step(s)`` takes one step of one path. It reads and assigns the variables as ``s.name``, and may read
+        ``s.step``, which counts from 1. Random numbers come from ``s.rng``, which is spelled as NumPy's Generator,
+        or from ``s.draw(law)``, for a `scipy.stats` distribution or a `Law`. It returns a condition that stops the
+        path, or nothing. It may use arithmetic, comparisons, ``& | ~``, indexing and most common NumPy functions, but
+        no Python ``if`` on the state. It is called up to 100 times to learn what it computes, not once for each step,
+        so it must keep no state in Python.
     start : dict or pandas.DataFrame
-        The first value of every variable: one number, or one for each path. Variables are floats, except those
-        that start as True or False.
+        The first value of every variable: one number, one for each path, or a `martingales.Array`. Variables are
+        floats, except those that start as True or False.
     max_steps : int
         A path that has not stopped is cut off after this many steps.
     n_paths : int
@@ -202,8 +213,11 @@ def simulate_process(
         Keeps memory constant. It is given the result for a block of paths, and returns a number or an array of a
         fixed shape. These are added up, so return counts and sums, not means. To check that, it is also given parts of
         blocks. An executor must be able to pickle it.
-    keep_paths : bool, default False
-        Also return every variable after every step, up to the longest path; for `reduce`, up to `max_steps`.
+    keep_paths : bool or list of str, default False
+        Also return every variable, or those named, after each step up to the longest path; for `reduce`, up to
+        `max_steps`.
+    every : int, default 1
+        Keep the paths only at the start and at multiples of this many steps.
     :shared: rng, workers, executor, progress
 
     Returns
@@ -218,9 +232,10 @@ def simulate_process(
         Before any path runs, for a Python ``if``, an unsupported function or a variable that `start` lacks.
     ValueError
         If the step takes random numbers from elsewhere, differs from call to call, loses the result of a ``+=`` or has
-        over 10,000 operations; if a variable becomes NaN; or if what `reduce` returns does not add up.
+        over 50,000 operations; if a variable becomes NaN or a parameter of ``s.rng`` leaves its range; or if what
+        `reduce` returns does not add up.
     IndexError
-        If `np.take` is given an index outside its array.
+        If an index is outside its array.
 
     Examples
     --------
@@ -239,7 +254,7 @@ def simulate_process(
     """
     schedule = Schedule(workers, executor, progress)
     max_steps, n_paths = checks.count("max_steps", max_steps), checks.count("n_paths", n_paths)
-    keep_paths = checks.flag("keep_paths", keep_paths)
+    every = checks.count("every", every)
     if reduce is not None and not callable(reduce):
         raise TypeError(f"reduce must be a function of a block of results, not {reduce!r:.60}")
     starts = Starts.read(start)
@@ -247,26 +262,42 @@ def simulate_process(
     process, starts = prepared(step, starts)
     if not process.can_stop:
         check_work(n_paths, max_steps)
-    plan = _Plan(process, max_steps, checks.draw_seed(rng), history_length=max_steps + 1 if keep_paths else 0)
+    kept = _kept(keep_paths, starts.variables)
+    if every > 1 and not kept:
+        raise ValueError("every thins the paths that are kept, so it needs keep_paths")
+    history = History(tuple(entry for each in kept for entry in each.entries), max_steps // every + 1, every)
+    plan = Plan(process, max_steps, checks.draw_seed(rng), kept, history)
     if reduce is not None:
         return _reduced(plan, starts, n_paths, reduce, schedule)
-    if keep_paths and process.can_stop:
+    if kept and process.can_stop:
         # `max_steps` is often far beyond any path. A first run from the same seed finds the longest.
-        longest = _all_paths(replace(plan, history_length=0), starts, n_paths, schedule).n_steps.max()
-        plan = replace(plan, history_length=int(longest) + 1)
+        longest = _all_paths(Plan(process, max_steps, plan.seed), starts, n_paths, schedule).n_steps.max()
+        plan = replace(plan, history=history._replace(length=int(longest) // every + 1))
     return plan.result(_all_paths(plan, starts, n_paths, schedule), starts.index)
 
 
-def _all_paths(plan: _Plan, starts: Starts, n_paths: int, schedule: Schedule) -> Ends:
-    n_bytes = n_paths * path_bytes(plan.process.program, plan.history_length)
-    cure = "use keep_paths=False or fewer paths" if plan.history_length else "use fewer paths, or reduce="
+def _kept(keep_paths: bool | Iterable[str], variables: list[Variable]) -> tuple[Variable, ...]:
+    if isinstance(keep_paths, bool | np.bool_):
+        return tuple(variables) if keep_paths else ()
+    if not isinstance(keep_paths, Iterable):
+        raise TypeError(f"keep_paths must be True, False or the names of variables, not {keep_paths!r:.60}")
+    known = {variable.name: variable for variable in variables}
+    names = [keep_paths] if isinstance(keep_paths, str) else keep_paths
+    return tuple(known[name] for name in dict.fromkeys(checks.choice("a name in keep_paths", x, known) for x in names))
+
+
+def _all_paths(plan: Plan, starts: Starts, n_paths: int, schedule: Schedule) -> Ends:
+    n_bytes = n_paths * path_bytes(plan.process.program, plan.history)
+    cure = "use fewer paths, or reduce="
+    if plan.kept:
+        cure = "use fewer paths, keep_paths=False, fewer names in keep_paths, or every="
     checks.result_fits(f"{n_paths:,} paths", n_bytes, cure)
     with plan.job(n_paths, schedule) as job:
         if schedule.executor is None:
             return plan.run(starts.part(0, n_paths), first=0, count=n_paths, job=job)
-        ends = Ends.empty(len(starts.names), n_paths, plan.history_length)
+        ends = Ends.empty(len(plan.process.outputs), n_paths, plan.history)
         size = job.task_size(n_paths, plan.seconds(n_paths), n_bytes)
-        for k, part in enumerate(plan.in_tasks(_Plan.run, starts, n_paths, size, job)):
+        for k, part in enumerate(plan.in_tasks(Plan.run, starts, n_paths, size, job)):
             place = slice(k * size, (k + 1) * size)
             ends.state[:, place], ends.n_steps[place], ends.stopped[place] = part.state, part.n_steps, part.stopped
             if ends.history is not None:
@@ -290,7 +321,7 @@ class _Reducer:
     that are not 0. Until then it is checked in every block where it is more than a count of 0 or 1.
     """
 
-    plan: _Plan
+    plan: Plan
     reduce: Reduce
     confirmed: Bools | None = None
 
@@ -348,7 +379,7 @@ class _Reducer:
 
 
 def _reduce_block(
-    plan: _Plan, starts: list[Floats], first: int, count: int, reducer: _Reducer, job: Job
+    plan: Plan, starts: list[Floats], first: int, count: int, reducer: _Reducer, job: Job
 ) -> tuple[Array, int, int]:
     run_block = partial(plan.run, starts, first, count, job)
     ends = run_block()
@@ -356,8 +387,8 @@ def _reduce_block(
     return reducer(ends, run_block), n_unfinished, total_steps
 
 
-def _reduced(plan: _Plan, starts: Starts, n_paths: int, reduce: Reduce, schedule: Schedule) -> ProcessSimulation:
-    n_bytes = path_bytes(plan.process.program, plan.history_length)
+def _reduced(plan: Plan, starts: Starts, n_paths: int, reduce: Reduce, schedule: Schedule) -> ProcessSimulation:
+    n_bytes = path_bytes(plan.process.program, plan.history)
     size = min(n_paths, max(2, min(MAX_BLOCK_PATHS, MAX_BLOCK_BYTES // n_bytes)))  # one path has no halves
     checks.result_fits("a block of kept paths", size * n_bytes, "use keep_paths=False or a smaller max_steps")
     with plan.job(n_paths, schedule) as job:
@@ -377,4 +408,5 @@ def _reduced(plan: _Plan, starts: Starts, n_paths: int, reduce: Reduce, schedule
         max_steps=plan.max_steps,
         can_stop=plan.process.can_stop,
         reduced=total[()],
+        every=plan.history.every,
     )

@@ -10,8 +10,11 @@ import numpy as np
 from ..._core import checks
 from ..._core.parallel import Job, Schedule
 from ..._core.types import Bools, Floats, Indices, Integers
-from .program import Ends, Graph, Program, compile_graph, path_bytes, run, seconds
-from .tracing import StartLike, Starts, Step, TracedProcess, prepared, trace_score
+from .graph import Graph
+from .program import Ends, Program, compile_graph, path_bytes, run, seconds
+from .starts import StartLike, Starts
+from .state import Step
+from .tracing import TracedProcess, prepared, trace_reading
 from .values import Traced
 
 # The variables that these programs have before the user's own, and their starts. The second says whether the step
@@ -25,7 +28,7 @@ WATCHED_NAMES, WATCHED_STARTS = ("the highest score", "the lowest score"), (-mat
 
 @dataclass(frozen=True)
 class Climb:
-    """The event that the node `score` of `graph` reaches `level`. `start` has the first value of each variable."""
+    """The event that the node `score` of `graph` reaches `level`. `start` has the first value of each entry."""
 
     process: TracedProcess
     graph: Graph
@@ -36,12 +39,12 @@ class Climb:
 
     @classmethod
     def of(cls, step: Step | TracedProcess, start: StartLike, max_steps: int, score: Step, level: float) -> "Climb":
-        starts = Starts.read(start)
-        for name, values in zip(starts.names, starts.values, strict=True):
-            if values.ndim:
-                raise ValueError(f"start[{name!r}] must be one number; for a random start, draw it where s.step == 1")
-        process, starts = prepared(step, starts)
-        return cls(process, *trace_score(process, score), np.array(starts.values), max_steps, level)
+        process, starts = prepared(step, Starts.read(start))
+        first = starts.shared()
+        graph, result = trace_reading(score, "score", starts.variables, process.graph, list(process.outputs))
+        if result.ndim:
+            raise TypeError(f"score must return one number, not an array of shape {result.shape}; use .max() or .sum()")
+        return cls(process, graph, int(result.cells), first, max_steps, level)
 
     def program(self, level: float, floor: float = -math.inf, *, watching: bool = False) -> Program:
         """It also stops a path whose score reaches `level`, or falls below `floor`."""
@@ -52,7 +55,7 @@ class Climb:
             stop = stop | ended
         if floor > -math.inf:
             stop = stop | (score < floor)
-        names = [*ADDED_NAMES, *self.process.names]
+        names = [*ADDED_NAMES, *self.process.program.names]
         variables = [graph.new_variable(), graph.new_variable(), *self.graph.variables]
         outputs = [self.score, self.process.stop, *self.process.outputs]
         if watching:

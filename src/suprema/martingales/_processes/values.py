@@ -1,91 +1,103 @@
-"""The stand-in for an array of paths. NumPy hands it every operation, and it writes them into a graph."""
+"""The stand-in for a number in a step. NumPy hands it every operation, and it writes them into a graph."""
 
-import os
+import math
 import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache, wraps
-from typing import NoReturn, TypeAlias
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import cache
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
-from ..._core import checks
 from ..._core.entries import as_float, real_number
+from ..._core.types import Floats
 from ..._kernels.process import Operation
-from .program import Graph
+from .graph import Graph
 
-Operand: TypeAlias = "Traced | float"
+# To its user a traced value is a number or an array, which NumPy's own annotations would not take it for.
+Value: TypeAlias = Any
+DType: TypeAlias = np.dtype[np.generic]
 
 LARGEST_MULTIPLIED_POWER = 8  # up to here a few products are as accurate as the kernel's power, and far quicker
 BOOL, INTEGER, FLOAT = np.dtype(np.bool_), np.dtype(np.int64), np.dtype(np.float64)
-FIXED_LAWS = (
-    "A law's parameters must be constants. For a location or a scale, write s.mean + s.scale * s.draw(Normal()), and "
-    "for a coin, s.draw(scipy.stats.uniform()) < s.p. Neither serves for a shape, such as a Poisson rate: draw from "
-    "a law for each of its values, and choose with np.where"
-)
+FIXED_LAWS = "For a law whose parameters depend on the state, use s.rng, as in s.rng.poisson(s.rate)"
+
+
+class StandIn(NDArrayOperatorsMixin):
+    """What traced numbers and traced arrays share."""
+
+    graph: Graph
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: object) -> Value:
+        if method == "__call__" and not options and all(isinstance(x, SINGLE_NUMBERS) for x in inputs):
+            return on_numbers(ufunc, *(lift(self.graph, x) for x in inputs))
+        from .functions import call_ufunc  # which is built on this file
+
+        return call_ufunc(self.graph, ufunc, method, inputs, options)
+
+    def __array_function__(
+        self, function: Callable[..., object], types: object, arguments: Sequence[object], options: dict[str, object]
+    ) -> Value:
+        from .functions import call_function
+
+        return call_function(self.graph, function, arguments, options)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a step runs on many paths at once, so Python's if, while, and, or, not, min, max and a < x < b cannot "
+            "test its values; use np.where(condition, a, b), the operators & | ~, np.minimum and np.maximum"
+        )
+
+    def __float__(self) -> NoReturn:
+        raise TypeError(
+            "a value in a step differs from path to path, so it is no Python number. Use NumPy's functions, not "
+            "math's; look entries up with np.take(array, index); and collect values with np.stack([a, b]) or in "
+            f"np.zeros_like(s.w), not in a constant array. {FIXED_LAWS}"
+        )
+
+    __int__ = __index__ = __round__ = __floor__ = __ceil__ = __trunc__ = __float__
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(
+            "a value in a step cannot go into np.array or into a function of SciPy's, and cannot index a constant "
+            "array. In place of np.array([a, b]) write np.stack([a, b]), and in place of table[i], "
+            f"np.take(table, i, axis=0). {FIXED_LAWS}"
+        )
 
 
 def _in_place(ufunc: np.ufunc) -> Callable[["Traced", object], "Traced"]:
     """`s.x += 1` makes a new value, so another name for the old one keeps it, as with Python's numbers."""
 
     def update(old: "Traced", other: object) -> "Traced":
-        new = old.__array_ufunc__(ufunc, "__call__", old, other)
-        if old.graph.value_of(new.place) is None:  # a constant is folded into its readers, so it would look unused
+        new: Traced = old.__array_ufunc__(ufunc, "__call__", old, other)
+        if isinstance(new, Traced) and old.graph.value_of(new.place) is None:  # a constant would look unused
             old.update = new.place
         return new
 
     return update
 
 
-class Traced(NDArrayOperatorsMixin):
+class Traced(StandIn):
     """One number for each path, not yet known.
 
     The kernel holds a float. `logical` and `integer` say that NumPy would hold bools or integers, whose arithmetic
     has rules of its own.
     """
 
+    shape, ndim, size = (), 0, 1
+
     def __init__(self, graph: Graph, place: int, logical: bool = False, integer: bool = False):
         self.graph, self.place, self.logical, self.integer = graph, place, logical, integer
         self.update: int | None = None  # the node that += or the like made from this value
 
     @property
-    def dtype(self) -> np.dtype[np.generic]:
+    def dtype(self) -> DType:
         return BOOL if self.logical else INTEGER if self.integer else FLOAT
 
-    def _as(self, dtype: np.dtype[np.generic]) -> "Traced":
-        return Traced(self.graph, self.place, logical=dtype.kind == "b", integer=dtype.kind in "iu")
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: object) -> "Traced":
-        name = _library_name(ufunc)
-        if method != "__call__" or name not in UFUNCS:
-            raise _unsupported(ufunc, method)
-        if options:
-            raise TypeError(f"np.{name} cannot take {', '.join(options)}= in a step; assign the result or use np.where")
-        operands = [lift(self.graph, value) for value in inputs]
-        dtype = _result_type(ufunc, *(x.dtype for x in operands))
-        known = [self.graph.value_of(x.place) for x in operands]
-        # The rules in the tables are written for floats, except where conditions give a condition.
-        operands = [x._as(FLOAT) if x.integer or (x.logical and dtype.kind != "b") else x for x in operands]
-        if dtype.kind == "i" and name in INTEGER_UFUNCS:
-            result = INTEGER_UFUNCS[name](*operands)
-        elif None in known:
-            result = UFUNCS[name](*operands)
-        else:
-            with np.errstate(all="ignore"):
-                numbers = (bool(value) if x.logical else value for x, value in zip(operands, known, strict=True))
-                result = lift(self.graph, ufunc(*numbers))
-        return result._as(dtype)
-
-    def __array_function__(
-        self, function: Callable[..., object], types: object, arguments: Sequence[object], options: dict[str, object]
-    ) -> "Traced":
-        name = _library_name(function)
-        if name not in FUNCTIONS:
-            raise _unsupported(function)
-        return FUNCTIONS[name](*arguments, **options)
+    def _as(self, dtype: DType) -> "Traced":
+        return typed(self.graph, self.place, dtype)
 
     __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, (np.add, np.subtract, np.multiply, np.divide))
     __ifloordiv__, __imod__, __ipow__ = map(_in_place, (np.floor_divide, np.remainder, np.power))
@@ -101,85 +113,91 @@ class Traced(NDArrayOperatorsMixin):
             value = _unsigned_zero(_trunc(value))
         return value._as(wanted)
 
-    def clip(self, min: "Operand | None" = None, max: "Operand | None" = None) -> "Traced":
-        return _clip(self, min, max)
+    def clip(self, min: Value = None, max: Value = None) -> Value:
+        return clip(self, min, max)
 
     def copy(self) -> "Traced":
         return lift(self.graph, self)._as(self.dtype)
 
-    def __bool__(self) -> NoReturn:
-        raise TypeError(
-            "a step runs on many paths at once, so Python's if, while, and, or, not, min, max and a < x < b cannot "
-            "test its values; use np.where(condition, a, b), the operators & | ~, np.minimum and np.maximum"
-        )
-
-    def __float__(self) -> NoReturn:
-        raise TypeError(
-            "a value in a step differs from path to path, so it is no Python number. Use NumPy's functions, not "
-            f"math's, and look entries up with np.take(array, index). {FIXED_LAWS}"
-        )
-
-    __int__ = __index__ = __round__ = __floor__ = __ceil__ = __trunc__ = __float__
-
-    def __array__(self, *_: object, **__: object) -> NoReturn:
-        raise TypeError(
-            "a value in a step cannot become an array, an array's index or a distribution's parameter. Keep a "
-            f"variable for each component, and look entries up with np.take(array, index). {FIXED_LAWS}"
-        )
-
     def __getitem__(self, *_: object) -> NoReturn:
-        raise TypeError("a value in a step cannot be indexed or looped over; use np.where(condition, a, b)")
+        raise TypeError(
+            "this value is one number on each path, so it cannot be indexed or looped over. To choose, use "
+            'np.where(condition, a, b); for a vector, start the variable as {"w": sp.martingales.Array(values)}'
+        )
 
     __setitem__ = __len__ = __iter__ = __getitem__
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"a value in a step has no .{name}; use NumPy's elementwise functions on it")
+        raise AttributeError(f"a number in a step has no .{name}; use NumPy's elementwise functions on it")
 
     def __repr__(self) -> str:
         return f"<a traced {'condition' if self.logical else 'number'}>"
 
 
+SINGLE_NUMBERS = Traced, float, int, np.generic
+
+
+def typed(graph: Graph, place: int, dtype: DType) -> Traced:
+    return Traced(graph, place, dtype.kind == "b", dtype.kind in "iu")
+
+
+def check_current(graph: Graph, value: StandIn) -> None:
+    if value.graph is not graph or graph.closed:
+        raise ValueError("a value was kept from an earlier call of the step; keep what must last in the state")
+
+
 def lift(graph: Graph, value: object) -> Traced:
     """A traced value as it is, and a number as a constant."""
     if isinstance(value, Traced):
-        if value.graph is not graph or graph.closed:
-            raise ValueError("a value was kept from an earlier call of the step; keep what must last in the state")
+        check_current(graph, value)
         if value.update is not None:
             graph.passed_over.add(value.update)
         return value
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
     if isinstance(value, bool | np.bool_):
         return Traced(graph, graph.constant(float(value)), logical=True)
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return lift(graph, value[()])
     number = None if value is None else real_number(value)
     if number is None:
-        raise TypeError(
-            f"a step works with single real numbers, not {value!r:.60}. Put one number per path in start, keep a "
-            "variable for each component of a vector, and look entries up with np.take(array, index)"
-        )
+        raise TypeError(f"a step works with real numbers and arrays of them, not {value!r:.60}")
     return Traced(graph, graph.constant(as_float(number)), integer=isinstance(number, int | np.integer))
 
 
-def _library_name(function: Callable[..., object]) -> str | None:
+def library_name(function: Callable[..., object]) -> str | None:
     """Its name in NumPy or scipy.special. A user's own function may have such a name and do anything."""
     name = function.__name__
-    if getattr(np, name, None) is function or getattr(sys.modules.get("scipy.special"), name, None) is function:
-        return name
-    return None
+    libraries = np, np.linalg, sys.modules.get("scipy.special")
+    return name if any(getattr(library, name, None) is function for library in libraries) else None
 
 
-def _unsupported(function: Callable[..., object], method: str = "__call__") -> TypeError:
-    name = function.__name__
-    owner = "np." if getattr(np, name, None) is function else "the function "
-    return TypeError(
-        f"{owner}{name if method == '__call__' else f'{name}.{method}'} is not supported in a step. Build it from "
-        "arithmetic, comparisons and these functions of NumPy's own, or tabulate it for np.take: "
-        f"{', '.join(sorted({*NAMED_UFUNCS, *FUNCTIONS}))}"
-    )
+def on_numbers(ufunc: np.ufunc, *operands: Traced) -> Traced:
+    graph, rule = operands[0].graph, _rule_for(ufunc)
+    dtype = _result_type(ufunc, *[x.dtype for x in operands])
+    known = [graph.value_of(x.place) for x in operands]
+    # The rules in the tables are written for floats, except where conditions give a condition.
+    floats = [x._as(FLOAT) if x.integer or (x.logical and dtype.kind != "b") else x for x in operands]
+    if dtype.kind == "i" and ufunc.__name__ in INTEGER_UFUNCS:
+        result = INTEGER_UFUNCS[ufunc.__name__](*floats)
+    elif None in known:
+        result = rule(*floats)
+    else:
+        with np.errstate(all="ignore"):
+            result = lift(graph, ufunc(*(bool(k) if x.logical else k for x, k in zip(floats, known, strict=True))))
+    return result._as(dtype)
 
 
 @cache
-def _result_type(ufunc: np.ufunc, *dtypes: np.dtype[np.generic]) -> np.dtype[np.generic]:
+def _rule_for(ufunc: np.ufunc) -> Callable[..., Traced]:
+    name = library_name(ufunc)
+    if name not in UFUNCS:
+        from .functions import unsupported
+
+        raise unsupported(ufunc)
+    return UFUNCS[name]
+
+
+@cache
+def _result_type(ufunc: np.ufunc, *dtypes: DType) -> DType:
     """What NumPy makes of arrays of these types, unless it refuses them or the kernel would not do the same."""
     name = ufunc.__name__
     if name.startswith(("bitwise", "invert")) and set(dtypes) != {BOOL}:
@@ -188,7 +206,7 @@ def _result_type(ufunc: np.ufunc, *dtypes: np.dtype[np.generic]) -> np.dtype[np.
             "and start a true-or-false variable at False or True"
         )
     try:
-        result: np.dtype[np.generic] = ufunc.resolve_dtypes((*dtypes, None))[-1]
+        result: DType = ufunc.resolve_dtypes((*dtypes, None))[-1]
     except TypeError:
         problem = "is not defined for conditions"
     else:
@@ -236,36 +254,17 @@ def _logical_not(x: Traced) -> Traced:
     return _apply(Operation.EQUAL, x, 0.0, logical=True)
 
 
-def where(condition: object, yes: object = None, no: object = None) -> Traced:
-    if yes is None or no is None:
-        raise TypeError("np.where needs three arguments in a step: np.where(condition, a, b)")
+def where(condition: object, yes: object, no: object) -> Traced:
     graph = next(x.graph for x in (condition, yes, no) if isinstance(x, Traced))
     a, b = lift(graph, yes), lift(graph, no)
     return _apply(Operation.WHERE, truth(lift(graph, condition)), a, b)._as(np.promote_types(a.dtype, b.dtype))
 
 
-def _select(condlist: Sequence[Operand], choicelist: Sequence[Operand], default: Operand = 0) -> Traced:
-    graph = next(x.graph for x in (*condlist, *choicelist, default) if isinstance(x, Traced))
-    result = lift(graph, default)
-    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
-        result = where(condition, choice, result)
-    return result
-
-
-def _clip(
-    a: Operand,
-    a_min: "Operand | None" = None,
-    a_max: "Operand | None" = None,
-    *,
-    min: "Operand | None" = None,
-    max: "Operand | None" = None,
-) -> Traced:
-    result = lift(next(x.graph for x in (a, a_min, a_max, min, max) if isinstance(x, Traced)), a)
-    for ufunc, limits in ((np.maximum, (a_min, min)), (np.minimum, (a_max, max))):
-        for limit in limits:
-            if limit is not None:
-                result = result.__array_ufunc__(ufunc, "__call__", result, limit)
-    return result
+def clip(a: Value, a_min: Value = None, a_max: Value = None, *, min: Value = None, max: Value = None) -> Value:
+    for ufunc, limit in (np.maximum, a_min), (np.maximum, min), (np.minimum, a_max), (np.minimum, max):
+        if limit is not None:
+            a = ufunc(a, limit)
+    return a
 
 
 def _power(base: Traced, exponent: Traced) -> Traced:
@@ -299,7 +298,7 @@ def _trunc(x: Traced) -> Traced:
     return _apply(Operation.COPY_SIGN, _apply(Operation.FLOOR, abs(x)), x)
 
 
-def _round(a: Traced, decimals: int = 0) -> Traced:
+def rounded(a: Traced, decimals: int = 0) -> Traced:
     if a.integer and decimals >= 0:
         return a.copy()
     _result_type(np.rint, a.dtype)  # refuses a condition
@@ -326,20 +325,48 @@ def _hypot(a: Traced, b: Traced) -> Traced:
     return _apply(Operation.MULTIPLY, large, _apply(Operation.SQRT, 1.0 + ratio * ratio))
 
 
-def _take(a: ArrayLike, indices: Traced, axis: int | None = None, *, mode: str = "raise") -> Traced:
-    array = checks.reals("the array of np.take", a, finite=False)
-    if array.ndim == 0 or array.size == 0 or (axis is not None and array.ndim > 1):
-        raise ValueError(f"np.take needs a 1-D array with entries in a step, not one of shape {array.shape}")
-    if checks.choice("mode", mode, ("raise", "clip", "wrap")) == "clip":
-        indices = indices.clip(0, array.size - 1)
-    elif mode == "wrap":
-        indices = indices % array.size
-    graph = indices.graph
-    return Traced(graph, graph.take(array.ravel(), lift(graph, indices).place))._as(np.asarray(a).dtype)
+def look_up(array: Floats, index: Traced) -> Traced:
+    return Traced(index.graph, *index.graph.take(array, [index.place]))
 
 
-def _filled(value: float) -> Callable[..., Traced]:
-    return lambda model: lift(model.graph, value)._as(model.dtype)
+@cache
+def _powers_of(base: int) -> tuple[int, Floats]:
+    """The exponent of the least power that a float holds, and the nearest floats to them all."""
+    least, most = math.ceil(math.log(5e-324, base)), int(1023.5 / math.log2(base))
+    return least, np.array([float(Fraction(base) ** k) for k in range(least, most + 1)])
+
+
+def _log_to_base(base: int) -> Callable[[Traced], Traced]:
+    """Exact at the powers of the base, so that the floor of log10(1000) is 3."""
+
+    def logarithm(x: Traced) -> Traced:
+        least, powers = _powers_of(base)
+        near = _apply(Operation.LOG, x) / math.log(base)
+        whole = _apply(Operation.RINT, where(x > 0, near, 0.0)).clip(least, least + len(powers) - 1)
+        return where(look_up(powers, whole - least) == x, _unsigned_zero(whole), near)
+
+    return logarithm
+
+
+# For x from 0 up, ndtr(-x) is exp(-x^2 / 2) t P(2t - 1), where t = 5 / (5 + x). P interpolates at Chebyshev's points,
+# to 2e-16. Its coefficients run from the highest power down.
+NORMAL_TAIL = (
+    *(-1.6332385248857972e-10, -1.0074604252759712e-10, 1.8893655039354733e-09, 1.0031299879715714e-09),
+    *(-1.356511062658231e-08, -7.163680103086447e-09, 8.68052518965955e-08, 6.621396143053724e-08),
+    *(-5.538675742087709e-07, -7.955825281186485e-07, 3.3362198231726934e-06, 9.952354237958437e-06),
+    *(-1.1875134657297732e-05, -0.000108979766180186, -0.00015957388189616128, 0.000598675347644644),
+    *(0.004159013360188323, 0.013823727741762866, 0.033004073234068565, 0.06270663133424276),
+    *(0.09906112319399536, 0.13307650057801154, 0.15383860995001258),
+)
+
+
+def _ndtr(x: Traced) -> Traced:
+    t = 5.0 / (5.0 + abs(x))
+    y, polynomial = 2.0 * t - 1.0, lift(x.graph, NORMAL_TAIL[0])
+    for coefficient in NORMAL_TAIL[1:]:
+        polynomial = polynomial * y + coefficient
+    tail = polynomial * t * _apply(Operation.EXP, -0.5 * x * x)
+    return where(x > 0, 1.0 - tail, tail)
 
 
 # The functions that users call by name, which an error lists.
@@ -347,6 +374,7 @@ NAMED_UFUNCS: dict[str, Callable[..., Traced]] = {
     "absolute": lambda x: x if x.logical else _apply(Operation.ABSOLUTE, x),
     "ceil": lambda x: x if x.logical else -_apply(Operation.FLOOR, -x),
     "copysign": _number(Operation.COPY_SIGN),
+    "cos": _number(Operation.COS),
     "exp": _number(Operation.EXP),
     "expm1": _number(Operation.EXPM1),
     "floor": _number(Operation.FLOOR),
@@ -356,18 +384,27 @@ NAMED_UFUNCS: dict[str, Callable[..., Traced]] = {
     "isnan": lambda x: x != x,
     "log": _number(Operation.LOG),
     "log1p": _number(Operation.LOG1P),
+    "log2": _log_to_base(2),
+    "log10": _log_to_base(10),
     "logaddexp": _logaddexp,
     "maximum": _number_or_condition(Operation.MAXIMUM, Operation.OR),
     "minimum": _number_or_condition(Operation.MINIMUM, Operation.AND),
     "rint": _number(Operation.RINT),
     "sign": lambda x: where(abs(x) > 0, _apply(Operation.COPY_SIGN, 1.0, x), abs(x)),
+    "sin": _number(Operation.SIN),
     "sqrt": _number(Operation.SQRT),
     "square": lambda x: _apply(Operation.MULTIPLY, x, x),
     "tanh": _tanh,
     "trunc": _trunc,
 }
+SCIPY_UFUNCS: dict[str, Callable[..., Traced]] = {
+    "expit": lambda x: 1.0 / (1.0 + _apply(Operation.EXP, -x)),
+    "ndtr": _ndtr,
+    "xlogy": lambda x, y: where((x == 0) & (y == y), 0.0, x * _apply(Operation.LOG, y)),
+}
 UFUNCS: dict[str, Callable[..., Traced]] = {
     **NAMED_UFUNCS,
+    **SCIPY_UFUNCS,
     "add": _number_or_condition(Operation.ADD, Operation.OR),
     "subtract": _number(Operation.SUBTRACT),
     "multiply": _number_or_condition(Operation.MULTIPLY, Operation.AND),
@@ -380,7 +417,6 @@ UFUNCS: dict[str, Callable[..., Traced]] = {
     "positive": lambda x: x,
     "reciprocal": lambda x: 1.0 / x,
     "fabs": _number(Operation.ABSOLUTE),
-    "expit": lambda x: 1.0 / (1.0 + _apply(Operation.EXP, -x)),
     "less": _condition(Operation.LESS),
     "less_equal": _condition(Operation.LESS_EQUAL),
     "greater": lambda a, b: _apply(Operation.LESS, b, a, logical=True),
@@ -403,44 +439,3 @@ INTEGER_UFUNCS: dict[str, Callable[..., Traced]] = {
     "remainder": lambda a, b: where(b == 0, 0.0, _unsigned_zero(a % b)),
     "floor_divide": lambda a, b: where(b == 0, 0.0, _unsigned_zero((a - a % b) / b)),
 }
-FUNCTIONS: dict[str, Callable[..., Traced]] = {
-    "clip": _clip,
-    "ones_like": _filled(1.0),
-    "round": _round,
-    "select": _select,
-    "where": where,
-    "zeros_like": _filled(0.0),
-}
-
-_replacing_take = threading.RLock()
-
-
-def _renew_lock() -> None:
-    """The thread that held it is not in a forked child. If that thread's wrapper stays, it does no harm."""
-    global _replacing_take
-    _replacing_take = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
-
-
-@contextmanager
-def take_traced() -> Iterator[None]:
-    """Let `np.take` see a traced index.
-
-    NumPy offers `take` to the array's type alone, never to the index's, so for as long as a step is being traced the
-    name stands for a wrapper. It passes every other call on, so other threads see no difference.
-    """
-    with _replacing_take:
-        original: Callable[..., object] = np.take
-
-        @wraps(original)
-        def take(a: ArrayLike, indices: object, *arguments: object, **options: object) -> object:
-            chosen: Callable[..., object] = _take if isinstance(indices, Traced) else original
-            return chosen(a, indices, *arguments, **options)
-
-        vars(np)["take"] = take
-        try:
-            yield
-        finally:
-            vars(np)["take"] = original

@@ -30,7 +30,8 @@ from .._processes.hitting import (
     splitting_notes,
 )
 from .._processes.splitting import Climb
-from .._processes.tracing import State, Value
+from .._processes.state import State
+from .._processes.values import Value
 from .lattice import Lattice
 from .model import SIDE_WORDS, AnyBoundary, Model, centring_notes, check_work
 from .scales import PythonRule, Scale

@@ -10,12 +10,21 @@ from ..._core import checks
 from ..._core.parallel import Schedule
 from ..._core.public import public
 from ..._core.results import Report, Result, frame
-from ..._core.types import Floats, Foreign, Integers, Seed, Side
+from ..._core.types import Array, Floats, Foreign, Integers, Seed, Side
 from .._laws.laws import Law
 from .model import PATH_BYTES, SIDE_WORDS, AnyBoundary, Batch, Model, centring_notes, check_work
 from .scales import Scale
 
 PATHS_PER_BUNDLE = 32  # the most that a kernel walks side by side: a task of whole bundles wastes no lane
+
+SUMMARY_HEADER = ("", "mean", "stderr", "least", "greatest")
+
+
+def summary_row(name: str, values: Array) -> tuple[object, ...]:
+    """One path gives no standard error."""
+    with np.errstate(all="ignore"):  # a value may be infinite
+        stderr = values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else np.inf
+        return name, values.mean(), np.nan_to_num(stderr, nan=np.inf, posinf=np.inf), values.min(), values.max()
 
 
 @public
@@ -69,12 +78,12 @@ class Simulation(Result):
 
     def _report(self) -> Report:
         columns = {"total": self.total, "variance": self.variance, "maximum": self.maximum}
-        rows = [(name, x.mean(), x.min(), x.max()) for name, x in columns.items()]
+        rows = [summary_row(name, values) for name, values in columns.items()]
         crossed = np.count_nonzero(self.crossed_at >= 0)
         title = f"{len(self.total):,} paths of {self.n_steps:,} steps"
         if crossed:
             title += f"; {crossed:,} crossed{SIDE_WORDS[self.side]}"
-        return Report(title, rows, ["", "mean", "least", "greatest"], centring_notes(self.shift))
+        return Report(title, rows, SUMMARY_HEADER, centring_notes(self.shift))
 
 
 @public
