@@ -120,7 +120,11 @@ PRIMITIVE i16v bytes_to_i16(const int8_t *x) {
 #if VECTOR == 64
 #define WHERE(a, operator, code, b, yes, no) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, code), no, yes)
 #elif VECTOR == 32
-#define WHERE(a, operator, code, b, yes, no) _mm256_blendv_pd(no, yes, _mm256_cmp_pd(a, b, code))
+PRIMITIVE f64v blend(f64v mask, f64v yes, f64v no) { /* GCC puts a second comparison before the intrinsic */
+    __asm__("vblendvpd %1, %2, %3, %0" : "=x"(mask) : "x"(mask), "xm"(yes), "x"(no));
+    return mask;
+}
+#define WHERE(a, operator, code, b, yes, no) blend(_mm256_cmp_pd(a, b, code), yes, no)
 #elif defined(X86) /* GCC 12 can crash on the portable form */
 #define WHERE(a, operator, code, b, yes, no) (f64v)CHOOSE((u64v)X86_##code(a, b), yes, no)
 #define X86__CMP_LT_OQ _mm_cmplt_pd

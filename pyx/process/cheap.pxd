@@ -40,7 +40,7 @@ cdef inline const Instruction* run_cheap(const Program* program, const Instructi
     cdef f64v* out
     cdef Lookup terms
     for v in range(n):
-        x[v] = no
+        x[v] = splat_f64(v)     # any will do, but GCC would set equal ones with a slow memset
     while at < end and is_cheap(at.operation):
         if at.a != Special.RUNNING:
             b = <const f64v*>(tile + at.a * BLOCK)

@@ -4,7 +4,7 @@ from libc.stdint cimport uint64_t
 
 from common.samplers cimport (QUANTILE_SAMPLER, Sampler, cell_offsets, cell_places, clipped, cubics, mend_split_cells,
                               next_draws, tail_shares)
-from common.simd cimport ALL_LANES, LANES64, abs_f64, at_least_f64, f64v, splat_f64, u64v, where_less
+from common.simd cimport ALL_LANES, LANES64, at_least_f64, f64v, max_f64, min_f64, splat_f64, u64v, where_less
 from common.streams cimport Streams, next_words
 from process.api cimport MOST_VECTORS, Fault, Instruction, Lookup, Program, is_cheap
 from process.block cimport Block, first_failure, live_vectors, vectors_of
@@ -53,13 +53,11 @@ cdef inline void draw_lanes(Sampler law, Streams* streams, Py_ssize_t n_vectors,
 
 cdef inline Py_ssize_t first_outside(const Block* block, const f64v* x, f64v low, f64v high, bint whole) noexcept nogil:
     """The first live lane that is not from `low` to `high`, or not whole if it must be; or -1."""
-    cdef Py_ssize_t v, lane
-    cdef unsigned passed
-    for v in range(live_vectors(block)):
-        passed = at_least_f64(x[v], low) & at_least_f64(high, x[v])
-        if whole:
-            passed &= at_least_f64(splat_f64(0), abs_f64(x[v] - nearest_whole(x[v])))
-        lane = first_failure(block, v, passed)
+    cdef Py_ssize_t v, lane, n_vectors = live_vectors(block)
+    cdef f64v magic = splat_f64(6755399441055744.0 if whole else 0), rounded    # adding 1.5 * 2^52 rounds
+    for v in range(n_vectors):
+        rounded = min_f64(max_f64((x[v] + magic) - magic, low), high)
+        lane = first_failure(block, v, at_least_f64(x[v], rounded) & at_least_f64(rounded, x[v]))
         if lane >= 0:
             return lane
     return -1
@@ -68,11 +66,10 @@ cdef inline Py_ssize_t first_outside(const Block* block, const f64v* x, f64v low
 cdef inline void take_lanes(Lookup array, const f64v* indices, Py_ssize_t n_lanes, double* out) noexcept nogil:
     """The indices have been checked. Negative ones count from the end."""
     cdef u64v[MOST_VECTORS] places
-    cdef f64v index, large = all_whole_from()
+    cdef f64v large = all_whole_from(), wrapped = large + splat_f64(array.size)
     cdef Py_ssize_t v, lane
     for v in range((n_lanes + LANES64 - 1) // LANES64):
-        index = where_less(indices[v], splat_f64(0), indices[v] + splat_f64(array.size), indices[v])
-        places[v] = <u64v>(index + large) - <u64v>large
+        places[v] = <u64v>(indices[v] + where_less(indices[v], splat_f64(0), wrapped, large)) - <u64v>large
     for lane in range(n_lanes):
         out[lane] = array.entries[(<const uint64_t*>places)[lane]]
 

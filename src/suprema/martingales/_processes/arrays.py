@@ -12,7 +12,7 @@ from ..._core.containers import read_dense
 from ..._core.types import Floats, Indices
 from ..._kernels.process import Operation
 from .graph import Check, Graph, check_size
-from .values import BOOL, FLOAT, INTEGER, SINGLE_NUMBERS, DType, StandIn, Traced, Value, check_current, lift, typed
+from .values import BOOL, FLOAT, INTEGER, SINGLE_NUMBERS, DType, StandIn, Traced, Value, are_numbers, check_current, lift, typed
 
 # Those of NumPy's methods that only call the function of the same name.
 METHODS = (
@@ -216,7 +216,7 @@ def _is_basic(part: object) -> bool:
 
 def unwrapped(array: TracedArray) -> Value:
     """An array without axes is a number, as NumPy's indexing and ufuncs have it."""
-    return array if array.ndim else array.entries()[0]
+    return array if array.ndim else typed(array.graph, int(array.read()), array.dtype)
 
 
 def graph_of(value: object) -> Graph | None:
@@ -253,6 +253,8 @@ def as_array(graph: Graph, value: object) -> TracedArray:
 
 def elementwise(graph: Graph, function: Callable[..., Traced], *operands: object) -> Value:
     """A function of traced numbers, with NumPy's broadcasting."""
+    if are_numbers(operands):
+        return function(*[lift(graph, operand) for operand in operands])
     arrays = [as_array(graph, operand) for operand in operands]
     cells = np.broadcast_arrays(*(array.read() for array in arrays))
     check_size(cells[0].size)

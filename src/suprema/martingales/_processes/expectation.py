@@ -22,7 +22,7 @@ from .program import Ends, Program, compile_graph, path_bytes, run, seconds
 from .simulation import MAX_BLOCK_BYTES, MAX_BLOCK_PATHS, Plan
 from .starts import StartLike, Starts, entry_labels
 from .state import Step
-from .tracing import TracedProcess, prepared, trace_reading
+from .tracing import TracedProcess, places_of, prepared, trace_reading
 
 FIRST_LOOK = 10_000  # paths: enough that a skewed value's standard error is seldom far off
 GROWTH = 1.4  # from look to look: a run then overshoots by a fifth on average, and alpha is shared among 29 looks
@@ -111,7 +111,7 @@ class Valuation(NamedTuple):
         graph, result = trace_reading(value, "value", process._variables, blank, blank.variables)
         if not result.size:
             raise ValueError("value must return a number, or an array with entries")
-        graph, places = graph.reopened(), result.cells.ravel().tolist()
+        graph, places = graph.reopened(), places_of([result])
         uses = count_uses(graph.nodes, places)
         reads = [variable for variable in blank.variables if uses[variable]]
         graph.variables = [*(graph.new_variable() for _ in places), *reads]

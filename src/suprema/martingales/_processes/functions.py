@@ -65,16 +65,16 @@ def call_function(
     name = library_name(function)
     if name not in FUNCTIONS or (getattr(np, name, function) is not function):  # np.linalg.trace is not np.trace
         raise unsupported(function)
-    try:
-        _signature(name).bind(graph, *arguments, **options)
-    except TypeError as error:
-        raise TypeError(f"np.{name} takes fewer arguments in a step: it {error}") from None
+    _check_arguments(name, len(arguments), *options)
     return FUNCTIONS[name](graph, *arguments, **options)
 
 
 @cache
-def _signature(name: str) -> inspect.Signature:
-    return inspect.signature(FUNCTIONS[name])
+def _check_arguments(name: str, count: int, *keywords: str) -> None:
+    try:
+        inspect.signature(FUNCTIONS[name]).bind(*range(1 + count), **dict.fromkeys(keywords))
+    except TypeError as error:
+        raise TypeError(f"np.{name} takes fewer arguments in a step than in NumPy: {error}") from None
 
 
 def call_ufunc(graph: Graph, ufunc: np.ufunc, method: str, inputs: Sequence[Value], options: dict[str, Any]) -> Value:

@@ -66,7 +66,7 @@ def _checked(method: str, name: str, value: Value, wanted: Range) -> Value:
 
 def shape_of(size: Size, *shapes: Shape) -> Shape:
     """That of the draws, from `size` and the shapes of the parameters."""
-    shape = np.broadcast_shapes(*shapes)
+    shape = np.broadcast_shapes(*shapes) if any(shapes) else ()
     if size is not None:
         if graph_of(size):
             raise TypeError(

@@ -102,7 +102,7 @@ class Graph:
         return self.variables[-1]
 
     def constant(self, value: float) -> int:
-        return self._add(Node("constant", detail=float(value).hex()))
+        return self._add(Node("constant", (), float(value).hex()))
 
     def value_of(self, place: int) -> float | None:
         """The number, if that node is a constant."""
@@ -132,20 +132,22 @@ class Graph:
 
     def apply(self, operation: Operation, *operands: int) -> int:
         """The node of an operation, or of a cheaper one that gives the same bits."""
-        first, last = self.value_of(operands[0]), self.value_of(operands[-1])
-        if operation == Operation.SUBTRACT and last is not None:
-            return self.apply(Operation.ADD, operands[0], self.constant(-last))
-        if operation == Operation.DIVIDE and last is not None and _has_exact_reciprocal(last):
-            return self.apply(Operation.MULTIPLY, operands[0], self.constant(1 / last))
-        if operation == Operation.MULTIPLY and 1 in (first, last):
-            return operands[0] if last == 1 else operands[1]
+        if operation in SYMMETRIC and operands[0] > operands[1]:
+            operands = operands[::-1]
         if operation in WITHOUT_NAN:
             for one, other in operands, operands[::-1]:
                 if self._is_never_nan(one):
                     return self._add(Node(WITHOUT_NAN[operation], (one, other)))
-        if operation == Operation.WHERE and first is not None:
+        first, last = self.value_of(operands[0]), self.value_of(operands[-1])
+        if last is not None and operation == Operation.SUBTRACT:
+            return self.apply(Operation.ADD, operands[0], self.constant(-last))
+        if last is not None and operation == Operation.DIVIDE and _has_exact_reciprocal(last):
+            return self.apply(Operation.MULTIPLY, operands[0], self.constant(1 / last))
+        if 1 in (first, last) and operation == Operation.MULTIPLY:
+            return operands[0] if last == 1 else operands[1]
+        if first is not None and operation == Operation.WHERE:
             return operands[1] if first else operands[2]
-        return self._add(Node(operation, tuple(sorted(operands)) if operation in SYMMETRIC else operands))
+        return self._add(Node(operation, operands))
 
     def _is_never_nan(self, place: int) -> bool:
         """The kernel stops at a variable that has become NaN, so no step starts with one."""

@@ -264,7 +264,7 @@ def estimate_hitting(
 
 def _first_score(climb: Climb, score: Step) -> float:
     """The score after a first step that changes nothing, or NaN if the start has none."""
-    start = {each.name: each.as_start(climb.start[each.entries]) for each in climb.process._variables}
+    start = {each.name: each.as_start(climb.start[each.span]) for each in climb.process._variables}
     still = Climb.of(lambda s: None, start, max_steps=1, score=score, level=climb.level)
     program, job = still.program(climb.level), Schedule(workers=1).job(work=0, seconds=0)
     try:

@@ -74,7 +74,7 @@ def compile_graph(graph: Graph, names: Sequence[str], outputs: Sequence[int], st
             detail = checks.setdefault(detail, len(checks))
         elif operation == Operation.DOT:
             arrays.append(np.array([sources, detail], np.float64).ravel(order="F"))
-            sources, detail = [RUNNING], len(arrays) - 1
+            sources, detail = [], len(arrays) - 1
         instructions.append((operation, registers[k], *(*sources, 0, 0, 0)[:3], detail))
     for home, output in enumerate(outputs):
         if registers[output] != home:

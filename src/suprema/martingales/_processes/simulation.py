@@ -159,10 +159,7 @@ class Plan:
     def result(self, ends: Ends, index: Foreign = None) -> ProcessSimulation:
         count = len(ends.stopped)
         return ProcessSimulation(
-            state={
-                each.name: each.from_rows(ends.state[each.entries.start : each.entries.stop])
-                for each in self.process._variables
-            },
+            state={each.name: each.from_rows(ends.state[each.span]) for each in self.process._variables},
             n_steps=ends.n_steps,
             stopped=ends.stopped,
             paths=None if ends.history is None else self.paths(ends.history),

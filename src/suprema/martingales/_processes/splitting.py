@@ -44,7 +44,7 @@ class Climb:
         graph, result = trace_reading(score, "score", starts.variables, process.graph, list(process.outputs))
         if result.ndim:
             raise TypeError(f"score must return one number, not an array of shape {result.shape}; use .max() or .sum()")
-        return cls(process, graph, int(result.cells), first, max_steps, level)
+        return cls(process, graph, result.place, first, max_steps, level)
 
     def program(self, level: float, floor: float = -math.inf, *, watching: bool = False) -> Program:
         """It also stops a path whose score reaches `level`, or falls below `floor`."""

@@ -15,6 +15,7 @@ from ..._core.labels import aligned, index_of, is_dict, is_instance, positions
 from ..._core.public import public
 from ..._core.types import Floats, Foreign
 from .graph import check_size
+from .values import BOOL, FLOAT, DType
 
 RESERVED = ("draw", "step")
 
@@ -60,8 +61,12 @@ class Variable(NamedTuple):
     entries: range
 
     @property
-    def dtype(self) -> np.dtype[np.generic]:
-        return np.dtype(np.bool_ if self.logical else np.float64)
+    def dtype(self) -> DType:
+        return BOOL if self.logical else FLOAT
+
+    @property
+    def span(self) -> slice:
+        return slice(self.entries.start, self.entries.stop)
 
     def labels(self) -> list[str]:
         return entry_labels(self.name, self.shape)

@@ -1,5 +1,6 @@
 """Calling a user's step on stand-ins for arrays, to learn what it computes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,9 +20,9 @@ from .outside_randomness import CURE, refusing_outside_draws
 from .program import Program, compile_graph
 from .starts import StartLike, Starts, Variable, labels_of, laid_out
 from .state import LAW_EFFORT, State, Step, check_assignment, check_is_function, check_stop
-from .values import FLOAT, Traced, Value
+from .values import FLOAT, SINGLE_NUMBERS, DType, Traced, Value, lift, typed
 
-Trace: TypeAlias = tuple[Graph, list[TracedArray]]  # a graph, and its results
+Trace: TypeAlias = tuple[Graph, list[Value]]  # a graph, and its results
 
 STATE_CURE = (
     f"It is called only to record what it computes. It may use outside random numbers, {CURE}. If it keeps a "
@@ -94,30 +95,32 @@ class TracedProcess(Printable):
 
 
 def _draws(graph: Graph, operation: Operation, law: Sampler, shape: Shape, *parameters: Value) -> Value:
-    places = np.empty(shape, np.intp)
-    columns = [np.broadcast_to(as_array(graph, each).read(), shape) for each in parameters]
-    for at in np.ndindex(shape):
-        places[at] = graph.draw(law, operation, *(int(column[at]) for column in columns))
-    return unwrapped(TracedArray(graph, places, FLOAT))
+    columns = [np.broadcast_to(as_array(graph, each).read(), shape).ravel().tolist() for each in parameters]
+    places = [graph.draw(law, operation, *[column[k] for column in columns]) for k in range(math.prod(shape))]
+    return _stand_in(graph, places, shape, FLOAT)
+
+
+def _stand_in(graph: Graph, places: list[int], shape: Shape, dtype: DType) -> Value:
+    return TracedArray(graph, np.array(places, np.intp).reshape(shape), dtype) if shape else typed(graph, places[0], dtype)
+
+
+def _stand_ins(graph: Graph, variables: list[Variable], places: list[int]) -> dict[str, Value]:
+    return {each.name: _stand_in(graph, places[each.span], each.shape, each.dtype) for each in variables}
+
+
+def _as_traced(graph: Graph, value: object) -> Value:
+    return lift(graph, value) if isinstance(value, SINGLE_NUMBERS) else unwrapped(as_array(graph, value).copy())
 
 
 def _stored(graph: Graph, variable: Variable, value: object) -> Value:
     """An array is copied, so that variables never share entries."""
-    array = as_array(graph, value)
-    check_assignment(variable, array)
-    return np.broadcast_to(array, variable.shape).astype(variable.dtype) if variable.shape else unwrapped(array)
+    new = _as_traced(graph, value)
+    check_assignment(variable, new)
+    return np.broadcast_to(new, variable.shape).astype(variable.dtype) if variable.shape else new
 
 
-def _stand_ins(graph: Graph, variables: list[Variable], places: list[int]) -> dict[str, Value]:
-    cells = np.array(places, np.intp)
-    return {
-        each.name: unwrapped(TracedArray(graph, cells[each.entries].reshape(each.shape), each.dtype))
-        for each in variables
-    }
-
-
-def _places(results: list[TracedArray]) -> list[int]:
-    return [place for result in results for place in result.cells.ravel().tolist()]
+def places_of(results: list[Value]) -> list[int]:
+    return [number.place for result in results for number in (result.entries() if result.shape else [result])]
 
 
 def _close(graph: Graph, role: str, returned: list[object]) -> Trace:
@@ -125,9 +128,9 @@ def _close(graph: Graph, role: str, returned: list[object]) -> Trace:
 
     That is one which was never used, while the old value was. In NumPy the old value would have changed.
     """
-    results = [as_array(graph, each).copy() for each in returned]
+    results = [_as_traced(graph, each) for each in returned]
     graph.closed = True
-    if graph.passed_over and graph.passed_over - count_uses(graph.nodes, _places(results)).keys():
+    if graph.passed_over and graph.passed_over - count_uses(graph.nodes, places_of(results)).keys():
         raise ValueError(
             f"{role} never uses the result of an in-place operator such as +=. As with Python's numbers, it changes "
             'only the name on its left. To change variables in a loop, write: for name in ("x", "y"): s[name] += ...'
@@ -143,13 +146,13 @@ def _effort(first: Graph, again: Graph) -> int:
 
 
 def _first_call_that_differs(role: str, trace: Callable[[], Trace], first: Trace) -> int | None:
-    graph, places = first[0], _places(first[1])
+    graph, places = first[0], places_of(first[1])
     for call in range(2, MOST_TRACES + 1):
         try:
             again, results_again = trace()
         except Exception as error:
             raise ValueError(f"{role} worked at first, but raised {error!r} on call {call}. {STATE_CURE}") from error
-        if places != _places(results_again) or not graph.same_as(again):
+        if places != places_of(results_again) or not graph.same_as(again):
             return call
         if call * _effort(graph, again) > MOST_EFFORT:
             break
@@ -177,7 +180,7 @@ def _trace_step(step: Step, variables: list[Variable]) -> TracedProcess:
         return _close(graph, "step", [*values.values(), False if returned is None else returned])
 
     graph, results = _traced_repeatedly(step, "step", trace)
-    *outputs, stop = _places(results)
+    *outputs, stop = places_of(results)
     names, logical, shapes, _ = zip(*variables, strict=True)
     program = compile_graph(graph, labels_of(variables), outputs, stop)
     return TracedProcess(names, logical, program, graph, tuple(outputs), stop, shapes)
@@ -191,7 +194,7 @@ def prepared(step: Step | TracedProcess, starts: Starts) -> tuple[TracedProcess,
 
 def trace_reading(
     function: Step, role: str, variables: list[Variable], known: Graph, places: list[int]
-) -> tuple[Graph, TracedArray]:
+) -> tuple[Graph, Value]:
     """The `known` graph with a function added that only reads the state, which is at `places`; and its result."""
 
     def no_assignment(variable: Variable, _: object) -> NoReturn:

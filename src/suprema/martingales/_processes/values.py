@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cache
+from itertools import repeat
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -31,8 +32,8 @@ class StandIn(NDArrayOperatorsMixin):
     graph: Graph
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: object) -> Value:
-        if method == "__call__" and not options and all(isinstance(x, SINGLE_NUMBERS) for x in inputs):
-            return on_numbers(ufunc, *(lift(self.graph, x) for x in inputs))
+        if method == "__call__" and not options and are_numbers(inputs):
+            return on_numbers(ufunc, *[lift(self.graph, x) for x in inputs])
         from .functions import call_ufunc  # which is built on this file
 
         return call_ufunc(self.graph, ufunc, method, inputs, options)
@@ -137,6 +138,10 @@ class Traced(StandIn):
 SINGLE_NUMBERS = Traced, float, int, np.generic
 
 
+def are_numbers(values: Sequence[object]) -> bool:
+    return all(map(isinstance, values, repeat(SINGLE_NUMBERS)))
+
+
 def typed(graph: Graph, place: int, dtype: DType) -> Traced:
     return Traced(graph, place, dtype.kind == "b", dtype.kind in "iu")
 
@@ -153,6 +158,8 @@ def lift(graph: Graph, value: object) -> Traced:
         if value.update is not None:
             graph.passed_over.add(value.update)
         return value
+    if type(value) is float:
+        return Traced(graph, graph.constant(value))
     if isinstance(value, bool | np.bool_):
         return Traced(graph, graph.constant(float(value)), logical=True)
     if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -171,32 +178,32 @@ def library_name(function: Callable[..., object]) -> str | None:
 
 
 def on_numbers(ufunc: np.ufunc, *operands: Traced) -> Traced:
-    graph, rule = operands[0].graph, _rule_for(ufunc)
-    dtype = _result_type(ufunc, *[x.dtype for x in operands])
-    known = [graph.value_of(x.place) for x in operands]
+    graph, (rule, dtype, folds) = operands[0].graph, _rule_for(ufunc, *[x.dtype for x in operands])
     # The rules in the tables are written for floats, except where conditions give a condition.
-    floats = [x._as(FLOAT) if x.integer or (x.logical and dtype.kind != "b") else x for x in operands]
-    if dtype.kind == "i" and ufunc.__name__ in INTEGER_UFUNCS:
-        result = INTEGER_UFUNCS[ufunc.__name__](*floats)
-    elif None in known:
-        result = rule(*floats)
-    else:
-        with np.errstate(all="ignore"):
-            result = lift(graph, ufunc(*(bool(k) if x.logical else k for x, k in zip(floats, known, strict=True))))
-    return result._as(dtype)
+    floats = [Traced(graph, x.place) if x.integer or (x.logical and dtype.kind != "b") else x for x in operands]
+    if folds and graph.value_of(operands[0].place) is not None:
+        known = [graph.value_of(x.place) for x in operands]
+        if None not in known:
+            numbers = (bool(value) if x.logical else value for x, value in zip(floats, known, strict=True))
+            with np.errstate(all="ignore"):
+                return lift(graph, ufunc(*numbers))._as(dtype)
+    return typed(graph, rule(*floats).place, dtype)
 
 
 @cache
-def _rule_for(ufunc: np.ufunc) -> Callable[..., Traced]:
+def _rule_for(ufunc: np.ufunc, *dtypes: DType) -> tuple[Callable[..., Traced], DType, bool]:
+    """The rule, the type of its result, and whether NumPy gives the same on constants that are held as floats."""
     name = library_name(ufunc)
     if name not in UFUNCS:
         from .functions import unsupported
 
         raise unsupported(ufunc)
-    return UFUNCS[name]
+    dtype = _result_type(ufunc, *dtypes)
+    if dtype.kind == "i" and name in INTEGER_UFUNCS:
+        return INTEGER_UFUNCS[name], dtype, False
+    return UFUNCS[name], dtype, True
 
 
-@cache
 def _result_type(ufunc: np.ufunc, *dtypes: DType) -> DType:
     """What NumPy makes of arrays of these types, unless it refuses them or the kernel would not do the same."""
     name = ufunc.__name__
@@ -225,19 +232,19 @@ def _apply(operation: Operation, *operands: object, logical: bool = False) -> Tr
 
 
 def _number(operation: Operation) -> Callable[..., Traced]:
-    return lambda *operands: _apply(operation, *operands)
+    return lambda *operands: Traced(operands[0].graph, operands[0].graph.apply(operation, *[x.place for x in operands]))
 
 
 def _condition(operation: Operation) -> Callable[..., Traced]:
-    return lambda *operands: _apply(operation, *operands, logical=True)
+    return lambda a, b: Traced(a.graph, a.graph.apply(operation, a.place, b.place), logical=True)
 
 
-def _number_or_condition(on_numbers: Operation, on_conditions: Operation) -> Callable[..., Traced]:
+def _number_or_condition(for_numbers: Operation, for_conditions: Operation) -> Callable[..., Traced]:
     """In NumPy the sum of two bools is their `or`, and so on."""
 
-    def function(*operands: Traced) -> Traced:
-        logical = all(x.logical for x in operands)
-        return _apply(on_conditions if logical else on_numbers, *operands, logical=logical)
+    def function(a: Traced, b: Traced) -> Traced:
+        logical = a.logical and b.logical
+        return Traced(a.graph, a.graph.apply(for_conditions if logical else for_numbers, a.place, b.place), logical)
 
     return function
 
@@ -254,10 +261,11 @@ def _logical_not(x: Traced) -> Traced:
     return _apply(Operation.EQUAL, x, 0.0, logical=True)
 
 
-def where(condition: object, yes: object, no: object) -> Traced:
-    graph = next(x.graph for x in (condition, yes, no) if isinstance(x, Traced))
+def where(condition: Traced, yes: object, no: object) -> Traced:
+    graph = condition.graph
     a, b = lift(graph, yes), lift(graph, no)
-    return _apply(Operation.WHERE, truth(lift(graph, condition)), a, b)._as(np.promote_types(a.dtype, b.dtype))
+    place = graph.apply(Operation.WHERE, truth(condition).place, a.place, b.place)
+    return typed(graph, place, np.promote_types(a.dtype, b.dtype))
 
 
 def clip(a: Value, a_min: Value = None, a_max: Value = None, *, min: Value = None, max: Value = None) -> Value:
