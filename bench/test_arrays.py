@@ -71,7 +71,14 @@ def numba_rivals():
 
 
 @races(
-    Job(f"{label}, {n_paths:,} paths of {n_steps} steps", step, n_steps, n_paths, usual=RIVALS, target=2.5 if IS_WIDE else 1.8)
+    Job(
+        f"{label}, {n_paths:,} paths of {n_steps} steps",
+        step,
+        n_steps,
+        n_paths,
+        usual=RIVALS,
+        target=2.5 if IS_WIDE else 1.8,
+    )
     for label, step, n_steps, n_paths in [
         ("Thompson sampling, 10 arms", thompson, 200, 10_000),
         ("UCB, 10 arms", ucb, 500, 20_000),

@@ -12,7 +12,20 @@ from ..._core.containers import read_dense
 from ..._core.types import Floats, Indices
 from ..._kernels.process import Operation
 from .graph import Check, Graph, check_size
-from .values import BOOL, FLOAT, INTEGER, SINGLE_NUMBERS, DType, StandIn, Traced, Value, are_numbers, check_current, lift, typed
+from .values import (
+    BOOL,
+    FLOAT,
+    INTEGER,
+    SINGLE_NUMBERS,
+    DType,
+    StandIn,
+    Traced,
+    Value,
+    are_numbers,
+    check_current,
+    lift,
+    typed,
+)
 
 # Those of NumPy's methods that only call the function of the same name.
 METHODS = (
@@ -115,6 +128,8 @@ class TracedArray(StandIn):
     def _after_traced_indices(self, key: object) -> tuple["TracedArray", tuple[Value, ...]]:
         """The view that the traced numbers in a key pick, and the rest of the key."""
         parts = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(part, slice) and graph_of([part.start, part.stop, part.step]) for part in parts):
+            raise TypeError("shapes are fixed, so in place of x[:k].sum() write (x * (np.arange(len(x)) < k)).sum()")
         traced = [k for k, part in enumerate(parts) if isinstance(part, StandIn)]
         if not traced:
             return self, parts

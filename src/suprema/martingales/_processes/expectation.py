@@ -161,17 +161,39 @@ class Totals(NamedTuple):
         return np.minimum(lower, self.mean), np.maximum(upper, self.mean)
 
 
-def _totals(
-    plan: Plan, starts: Floats, valuation: Valuation, support: tuple[float, float] | None, paths: range, job: Job
-) -> Totals:
+class Allowed(NamedTuple):
+    """What each value must be, and the words for one that is not."""
+
+    low: float
+    high: float
+    fault: str
+    binary: bool = False
+    is_support: bool = True
+
+    @classmethod
+    def of(cls, support: Support | None) -> "Allowed":
+        if support is None:
+            return cls(-LARGEST_VALUE, LARGEST_VALUE, "too large to average; rescale or cap it", is_support=False)
+        low, high = checks.any_support(support)
+        if max(abs(low), abs(high)) > LARGEST_VALUE:
+            raise ValueError(
+                f"support must be a finite range within {LARGEST_VALUE:g} of 0, not {support!r}; for a value that has "
+                "none, leave it out, and the limits are asymptotic"
+            )
+        if isinstance(support, str):
+            return cls(low, high, "neither 0 nor 1", binary=True)
+        return cls(*checks.support_ends(support), f"outside the support ({low:g}, {high:g})")
+
+
+def _totals(plan: Plan, starts: Floats, valuation: Valuation, allowed: Allowed, paths: range, job: Job) -> Totals:
     quiet, ends = job.schedule.quiet(), plan.run(list(starts), paths.start, len(paths), job)
-    values = valuation.at(ends, paths.start, plan.max_steps, quiet)
-    low, high = support or (-LARGEST_VALUE, LARGEST_VALUE)
-    if not checks.all_within(values, low, high):
-        entry, path = np.argwhere((values < low) | (values > high))[0]
-        wanted = f"outside the support ({low:g}, {high:g})" if support else "too large to average; rescale or cap it"
-        raise ValueError(f"{valuation.program.names[entry]} is {values[entry, path]:g} in path {paths[path]}, {wanted}")
-    summaries = Summaries.of_table(as_table(values.T), low, high, quiet) if support else None
+    values, (low, high) = valuation.at(ends, paths.start, plan.max_steps, quiet), allowed[:2]
+    outside = (values != low) & (values != high) if allowed.binary else (values < low) | (values > high)
+    if outside.any():
+        entry, path = np.argwhere(outside)[0]
+        name = valuation.program.names[entry]
+        raise ValueError(f"{name} is {values[entry, path]:g} in path {paths[path]}, which is {allowed.fault}")
+    summaries = Summaries.of_table(as_table(values.T), low, high, quiet) if allowed.is_support else None
     # About the first path's value, so that a constant has exactly its own mean and no variance.
     pivot = values[:, 0].copy()
     values -= pivot[:, None]
@@ -260,13 +282,9 @@ def expected_value(
     max_steps, max_paths = checks.count("max_steps", max_steps), checks.count("max_paths", max_paths, 2)
     rtol, atol, alpha = checks.number("rtol", rtol, 0), checks.number("atol", atol, 0), checks.level(alpha)
     looks = list(_looks(max_paths)) if n_paths is None else [checks.count("n_paths", n_paths, 2)]
-    ends = None if support is None else checks.support_ends(support)
-    if ends is not None and max(map(abs, ends)) > LARGEST_VALUE:
-        raise ValueError(f"support must lie within {LARGEST_VALUE:g} of 0, not {support!r}; rescale the value")
     process, starts = prepared(step, Starts.read(start))
     first, valuation = starts.shared(), Valuation.of(value, process)
-    if ends is None and valuation.logical:
-        ends = 0.0, 1.0
+    allowed = Allowed.of("binary" if support is None and valuation.logical else support)
     if not process.can_stop:
         check_work(looks[0], max_steps)
 
@@ -276,7 +294,7 @@ def expected_value(
     with plan.job(looks[-1], schedule) as job:
         for done, look in zip([0, *looks], looks, strict=False):
             blocks = (range(k, min(k + size, look)) for k in range(done, look, size))
-            for block in job.each(_totals, ((len(x), 0, (plan, first, valuation, ends, x)) for x in blocks)):
+            for block in job.each(_totals, ((len(x), 0, (plan, first, valuation, allowed, x)) for x in blocks)):
                 totals = block if totals is None else totals.merged(block)
             assert totals is not None
             lower, upper = totals.limits(alpha, len(looks), schedule)
@@ -297,6 +315,6 @@ def expected_value(
         converged=converged,
         n_unfinished=totals.n_unfinished if process.can_stop else 0,
         max_steps=max_steps,
-        guarantee=ASYMPTOTIC if ends is None else FINITE_SAMPLE,
+        guarantee=FINITE_SAMPLE if allowed.is_support else ASYMPTOTIC,
         alpha=alpha,
     )

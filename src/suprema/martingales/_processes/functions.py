@@ -56,7 +56,9 @@ def unsupported(function: Callable[..., object], method: str = "__call__") -> Ty
         "Build it from arithmetic, comparisons and these functions, or tabulate it for np.take. From NumPy: "
         f"{', '.join(sorted({*NAMED_UFUNCS, *FUNCTIONS, 'take'}))}. From scipy.special: {', '.join(SCIPY_UFUNCS)}"
     )
-    return TypeError(f"{owner}{name if method == '__call__' else f'{name}.{method}'} is not supported in a step. {cure}")
+    return TypeError(
+        f"{owner}{name if method == '__call__' else f'{name}.{method}'} is not supported in a step. {cure}"
+    )
 
 
 def call_function(
@@ -131,7 +133,9 @@ def _counting(ufunc: np.ufunc, slices: list[Value]) -> list[Value]:
 
 
 def _kept(result: Value, a: Value, axis: Value, keepdims: bool) -> Value:
-    return as_array(result.graph, result).reshape(np.empty(a.shape).sum(axis, keepdims=True).shape) if keepdims else result
+    return (
+        as_array(result.graph, result).reshape(np.empty(a.shape).sum(axis, keepdims=True).shape) if keepdims else result
+    )
 
 
 def _reduce(ufunc: np.ufunc, graph: Graph, a: Value, axis: Value = None, *, keepdims: bool = False) -> Value:
@@ -236,7 +240,9 @@ def _dot(graph: Graph, a: Value, b: Value) -> Value:
 
 def _diag(graph: Graph, v: Value) -> Value:
     array = _with_axes(graph, v)
-    return np.where(np.eye(len(array), dtype=bool), array, np.zeros_like(array)) if array.ndim == 1 else array.diagonal()
+    return (
+        np.where(np.eye(len(array), dtype=bool), array, np.zeros_like(array)) if array.ndim == 1 else array.diagonal()
+    )
 
 
 # Making arrays, and moving their entries.

@@ -220,7 +220,10 @@ class StepGenerator:
     def negative_binomial(self, n: Value, p: Value, size: Size = None) -> Value:
         """Unlike NumPy's, it takes n = 0, and gives 0: a branching process may have died out."""
         method = "negative_binomial"
-        n, p = _checked(method, "n", n, NOT_NEGATIVE), _checked(method, "p", p, Range("above 0, and at most 1", TINY, 1))
+        n, p = (
+            _checked(method, "n", n, NOT_NEGATIVE),
+            _checked(method, "p", p, Range("above 0, and at most 1", TINY, 1)),
+        )
         shape = shape_of(size, n.shape, p.shape)
         rate = _checked(method, "the rate that n and p lead to", self._gammas(n, shape) * ((1.0 - p) / p), RATE)
         return _integers(self._poissons(rate, shape))

@@ -154,7 +154,9 @@ class Plan:
 
     def paths(self, history: Floats) -> dict[str, Array]:
         ends = np.cumsum([len(each.entries) for each in self.kept])
-        return {each.name: each.from_rows(rows) for each, rows in zip(self.kept, np.split(history, ends[:-1]), strict=True)}
+        return {
+            each.name: each.from_rows(rows) for each, rows in zip(self.kept, np.split(history, ends[:-1]), strict=True)
+        }
 
     def result(self, ends: Ends, index: Foreign = None) -> ProcessSimulation:
         count = len(ends.stopped)

@@ -118,7 +118,9 @@ def check_assignment(variable: Variable, array: Value) -> None:
     name, shape = variable.name, variable.shape
     if variable.logical and array.dtype != np.bool_:
         raise TypeError(f"{name!r} starts as True or False, but is assigned a number; start it at 0 or 1")
-    if array.shape and (array.ndim > len(shape) or any(k not in (1, n) for k, n in zip(array.shape[::-1], shape[::-1], strict=False))):
+    if array.shape and (
+        array.ndim > len(shape) or any(k not in (1, n) for k, n in zip(array.shape[::-1], shape[::-1], strict=False))
+    ):
         cure = "shapes are fixed" if shape else "to keep an array, start it as sp.martingales.Array(values)"
         raise ValueError(f"{name!r} has the shape {shape}, but is assigned an array of shape {array.shape}; {cure}")
 

@@ -101,7 +101,9 @@ def _draws(graph: Graph, operation: Operation, law: Sampler, shape: Shape, *para
 
 
 def _stand_in(graph: Graph, places: list[int], shape: Shape, dtype: DType) -> Value:
-    return TracedArray(graph, np.array(places, np.intp).reshape(shape), dtype) if shape else typed(graph, places[0], dtype)
+    return (
+        TracedArray(graph, np.array(places, np.intp).reshape(shape), dtype) if shape else typed(graph, places[0], dtype)
+    )
 
 
 def _stand_ins(graph: Graph, variables: list[Variable], places: list[int]) -> dict[str, Value]:
