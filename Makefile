@@ -10,7 +10,7 @@ AVX2 := SUPREMA_ISA=avx2 OPENBLAS_CORETYPE=Haswell NUMBA_CPU_NAME=haswell NUMBA_
 
 KERNEL_TESTS := tests/complexity tests/inequalities tests/test_capi.py tests/reference/test_twins.py \
     $(patsubst %,tests/core/test_%.py,moments gaffke) $(patsubst %,tests/certify/test_%.py,resampling weighted sum_of_means) \
-    $(patsubst %,tests/martingales/test_%.py,simulate processes laws) \
+    $(patsubst %,tests/martingales/test_%.py,simulate processes arrays generator laws) \
     $(patsubst %,tests/certify/test_%.py,sequences nested_sequences uncapped quantile_monitor simultaneous bootstrap winner_draws leaderboard)
 
 .PHONY: demo test test-checked test-baseline test-packaging bench bench-all bench-check bench-small docs lint clean

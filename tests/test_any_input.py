@@ -33,6 +33,7 @@ SHARED = {"alpha": 0.1, "support": (0, 1), "workers": 2}
 FLIPS = {"method": "bootstrap", "block_length": 2, "n_draws": 99, "rng": 0}
 WALK = {"increments": martingales.Bernoulli(0.3), "n_steps": 9, "n_paths": 50, "boundary": 2.0, "scale": 1.5, "rng": 0}
 PROCESS = {"step": lambda s: s.draw(stats.norm()) > 1, "start": {"x": 0}, "max_steps": 9, "n_paths": 50, "rng": 0}
+ONE_PATH = {name: value for name, value in PROCESS.items() if name != "n_paths"}
 FOREST = RandomForestClassifier(3, random_state=0).fit(X, SCORES > 0.5)
 CALLS = [
     (sp.rademacher, {"functions": X, "n_draws": 5, "absolute": True, "signs": None, "rng": 0, "executor": None}),
@@ -89,6 +90,10 @@ CALLS = [
     *((sp.crossing_probability, WALK | {"alpha": 0.1, "method": method}) for method in ("auto", "plain", "tilted")),
     (sp.simulate_process, PROCESS | {"keep_paths": True, "reduce": None}),
     (sp.hitting_probability, PROCESS | {"score": lambda s: s.x, "level": 1, "method": "auto", "alpha": 0.1}),
+    (sp.simulate_process, PROCESS | {"keep_paths": ["x"], "every": 2}),
+    (sp.expected_value, ONE_PATH | {"value": lambda s: s.x, "atol": 9, "max_paths": 99, "support": (-99, 99)}),
+    (sp.expected_value, PROCESS | {"value": lambda s: s.x, "rtol": 0.1, "alpha": 0.1}),
+    (martingales.run_path, ONE_PATH | {"path": 3}),
     (sp.doob, {"function": lambda x: x[:, 0], "marginals": [stats.norm()], "n_paths": 3, "n_inner": 8, "rng": 0}),
     (sp.sample_size, {"epsilon": 0.1, "alpha": 0.1, "n_functions": 5, "vc_dimension": 2}),
     (sp.progressive_sample, {"draw": lambda n: np.zeros(n), "epsilon": 0.2, "max_samples": 999} | SHARED),

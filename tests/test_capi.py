@@ -367,11 +367,25 @@ def test_a_process_equals_python_on_any_threads(build, x):
         list(pool.map(run, [0, 200, 400]))
 
 
+def test_an_array_has_a_variable_for_each_entry():
+    def step(s):
+        s.counts[s.counts.argmin()] += s.rng.poisson(1 + s.counts.sum() / 9)
+
+    start = {"counts": sp.martingales.Array([3, 1])}
+    process = capi.Process(trace_process(step, start))
+    arguments = process_arguments(process, np.array([3.0, 1]), 0, 50)
+    assert (process.names, call("simulate_process", *arguments)) == (("counts[0]", "counts[1]"), ffi.OK)
+    expected = sp.simulate_process(step, start, 20, 50, keep_paths=True, rng=4).paths["counts"]
+    assert_array_equal(arguments[10], np.moveaxis(expected, -1, 0))
+
+
 @pytest.mark.parametrize(
     ("value", "status", "which"),
     [
         (lambda s: np.sqrt(s.x), ffi.NAN_STATE, 1),
         (lambda s: np.take(np.ones(9), np.minimum(s.x, 0) / 2), ffi.BAD_INDEX, 0),
+        (lambda s: np.stack([s.x, s.y])[np.minimum(3 * s.x, 0).astype(int)], ffi.BAD_INDEX, 0),
+        (lambda s: s.rng.poisson(s.x), ffi.BAD_DRAW, 0),
     ],
 )
 def test_a_process_says_where_it_failed(value, status, which):

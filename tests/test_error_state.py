@@ -11,6 +11,12 @@ from suprema.martingales import Bernoulli, Discrete, Normal
 
 X = np.random.default_rng(0).random((3000, 40))
 TINY, APART = X * 1e-170, np.linspace(0, 1, 40) > X
+
+
+def tiny_gamma(s):
+    s.x = s.rng.gamma(0.001)
+
+
 CALLS = {
     "mean_interval": lambda: sp.mean_interval(TINY),
     "simultaneous_bounds": lambda: sp.simultaneous_bounds(TINY, method="bootstrap", rng=0),
@@ -32,6 +38,8 @@ CALLS = {
     "Kernel": lambda: Kernel(np.eye(3) * 1e-320).supremum([[1, 1, 1]]),
     "chaining_bound": lambda: sp.chaining_bound(TINY),
     "tilting": lambda: sp.crossing_probability(Normal(), 100, 300, n_paths=100, rng=0),
+    "expected_value": lambda: sp.expected_value(tiny_gamma, {"x": 0}, 1, lambda s: s.x * 1e-170, n_paths=99, rng=0),
+    "run_path": lambda: sp.martingales.run_path(tiny_gamma, {"x": 0}, 9, rng=0),
     "lattice": lambda: sp.crossing_probability(Bernoulli(1e-200), 100, 2.5),
     "Discrete": lambda: Discrete([0, 1e-170], [0.5, 0.5]).values,
     "doob": lambda: sp.doob(lambda x: x.sum(1) * 1e-170, [stats.bernoulli(0.5)] * 3, rng=0),

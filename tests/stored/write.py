@@ -47,7 +47,7 @@ def attributes(value):
 def described(value):
     """`value` in JSON's types."""
     if isinstance(value, sp.martingales.TracedProcess):  # its program is no promise, but what it computes is
-        run = sp.simulate_process(value, START, 30, 6, rng=0)
+        run = sp.simulate_process(value, START if "wealth" in value.names else urns(), 30, 6, rng=0)
         return {"class": "TracedProcess", "run": described([run.n_steps, *run.state.values()])}
     if type(value).__module__.startswith("suprema"):
         found = {name: described(getattr(value, name)) for name in attributes(value)}
@@ -186,6 +186,14 @@ def results_since_0_2():
     }
 
 
+def results_with_arrays():
+    return {
+        "urns-traced": sp.martingales.trace_process(add_balls, urns()),
+        "urns-run": sp.simulate_process(add_balls, urns(), 6, 2, keep_paths=["balls"], every=3, rng=0),
+        "expectation": sp.expected_value(add_balls, urns(), 6, lambda s: s.balls, n_paths=50, rng=0),
+    }
+
+
 def arguments():
     """What a user may store to pass to a later call."""
     laws, bounds, classes = sp.martingales, sp.inequalities, sp.complexity
@@ -219,12 +227,22 @@ def gamble(s):
     return s.wealth <= 0
 
 
+def urns():
+    return {"balls": sp.martingales.Array([1, 2, 3])}
+
+
+def add_balls(s):
+    urn = s.rng.dirichlet(s.balls).argmax()
+    s.balls[urn] += s.rng.binomial(s.rng.poisson(s.balls @ [0.1, 0, 0.1]), 0.7)
+
+
 def wealth(s):
     return s.wealth
 
 
 if __name__ == "__main__":
     folder, everything, known = Path(sys.argv[1]), monitors() | results() | results_since_0_2(), {}
+    everything |= results_with_arrays()
     if not sys.argv[2:]:
         (folder / "arguments.pickle").write_bytes(pickle.dumps(arguments(), PROTOCOL))
     for name in sys.argv[2:] or everything:
