@@ -5,7 +5,7 @@
 from libc.math cimport INFINITY, M_PI
 
 from common.gaffke_question cimport (
-    UNIT_ROUNDOFF, Answer, Evidence, Question, clamp, each, exponential, least_limit, pick, rounding_allowance,
+    UNIT_ROUNDOFF, Answer, Evidence, Question, clamp, each, rough_exp, least_limit, pick, rounding_allowance,
 )
 from common.lane_math cimport logarithm
 from common.simd cimport LANES64, abs_f64, at_least_f64, f64v, max_f64, min_f64, splat_f64, sqrt_f64, where_less
@@ -107,7 +107,7 @@ cdef inline Evaluation closed_form(const PowerSums* column, f64v mu, f64v lam, b
     if tilt_moves:
         found.shape_loss, found.tilt_loss = (C - 1) / (B * B), G * G / (2 * B_high)
     else:       # with a tilt of 1, exp(-A) is K but for the chance that the rows' sum of b E is negative
-        found.shape_loss, found.tilt_loss = exponential(-rows.G / sqrt_f64(rows.B_high)), (1 - lam) * abs_f64(rows.G)
+        found.shape_loss, found.tilt_loss = rough_exp(-rows.G / sqrt_f64(rows.B_high)), (1 - lam) * abs_f64(rows.G)
     found.next_tilt = clamp(lam * (1 + G / B_high), lam / 2, min_f64((1 + lam) / 2, splat_f64(GREATEST_TILT)))
     found.next_tilt = pick(valid, found.next_tilt, 0.7 * lam) if tilt_moves else lam
     return found
@@ -130,7 +130,7 @@ cdef inline void search_closed_form(const PowerSums* column, double u, bint tilt
     cdef const Evidence* evidence = &column.evidence
     cdef f64v least = least_limit(evidence, u), lam = splat_f64(GREATEST_TILT), one = splat_f64(1), spare, step
     # A normal approximation, in the logarithm of the mean.
-    cdef f64v mu = max_f64(evidence.mean * exponential(-sqrt_f64(2 * u * (evidence.scatter + 1)) / evidence.n), least)
+    cdef f64v mu = max_f64(evidence.mean * rough_exp(-sqrt_f64(2 * u * (evidence.scatter + 1)) / evidence.n), least)
     cdef Evaluation found
     cdef unsigned proved, valid
     cdef int _evaluation
@@ -148,7 +148,7 @@ cdef inline void search_closed_form(const PowerSums* column, double u, bint tilt
         if not searching:
             return
         step = (spare - SEARCH_TOLERANCE / 2 * u) / (evidence.n * lam)
-        mu, lam = pick(valid, max_f64(mu * exponential(clamp(step, -one, one)), least), mu), found.next_tilt
+        mu, lam = pick(valid, max_f64(mu * rough_exp(clamp(step, -one, one)), least), mu), found.next_tilt
 
 
 cdef inline void test_closed_form(const PowerSums* column, f64v mu, bint tilt_moves, unsigned searching,

@@ -93,7 +93,7 @@ cdef inline f64v clamp(f64v x, f64v low, f64v high) noexcept nogil:
     return min_f64(max_f64(x, low), high)
 
 
-cdef inline f64v exponential(f64v z) noexcept nogil:
+cdef inline f64v rough_exp(f64v z) noexcept nogil:
     """It only steers, so it may be wrong where e^z is not a float."""
     cdef f64v result
     exp_less_one(clamp(z, splat_f64(-700), splat_f64(700)), &result)

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, M_1_PI, M_PI, log, sqrt
 
 from common.gaffke_products cimport NODES_AT_ONCE, Point, Products, Ratios, Rows, multiply_row, products_at, ratios_at
 from common.gaffke_question cimport (
-    LEAST_MEAN, UNIT_ROUNDOFF, Evidence, Question, clamp, exponential, least_limit, pick, rounding_allowance,
+    LEAST_MEAN, UNIT_ROUNDOFF, Evidence, Question, clamp, rough_exp, least_limit, pick, rounding_allowance,
 )
 from common.lane_math cimport logarithm
 from common.simd cimport abs_f64, at_least_f64, f64v, max_f64, min_f64, splat_f64, sqrt_f64, where_less
@@ -127,7 +127,7 @@ cdef inline Saddle find_saddle(const Rows* rows, const Evidence* evidence, const
     cdef int _step
     if not question.is_test:
         low, high = least_limit(evidence, u), evidence.top
-        mu = max_f64(evidence.mean * exponential(-sqrt_f64(z * z * evidence.scatter + u * u) / n), low)
+        mu = max_f64(evidence.mean * rough_exp(-sqrt_f64(z * z * evidence.scatter + u * u) / n), low)
     low, high = max_f64(low / (n + 2), splat_f64(LEAST_C)), high * (n + 2)
     cdef f64v c = clamp(first_c(evidence, mu), low, high)
     for _step in range(MOST_STEPS):
@@ -141,7 +141,7 @@ cdef inline Saddle find_saddle(const Rows* rows, const Evidence* evidence, const
         else:       # this depth is close to a power of c
             depth = max_f64(0.3 - saddle.log_estimate, splat_f64(0.1))
             step = logarithm(depth / splat_f64(0.3 + u)) * depth / saddle.slope
-        guess = c * exponential(step * (saddle.mu + c) / (c * saddle.B))
+        guess = c * rough_exp(step * (saddle.mu + c) / (c * saddle.B))
         low, high = where_less(shift, splat_f64(0), low, c), where_less(shift, splat_f64(0), c, high)
         if searching & (at_least_f64(low, guess) | at_least_f64(guess, high)):
             guess = pick(at_least_f64(low, guess) | at_least_f64(guess, high), sqrt_f64(low) * sqrt_f64(high), guess)
@@ -195,7 +195,7 @@ cdef inline f64v by_product(const Rows* rows, const Evidence* evidence, const Qu
     if question.is_test:
         return max_f64(-log_chernoff(logarithms, n, mu, point.c), zero)
     cdef f64v aim = -question.u - 2 * rounding_allowance(n - 2 * logarithms)
-    mu = point.c * (exponential((aim - logarithms) / n) - 1)
+    mu = point.c * (rough_exp((aim - logarithms) / n) - 1)
     return pick(at_least_f64(splat_f64(-question.u), log_chernoff(logarithms, n, mu, point.c)), mu, zero)
 
 
@@ -203,7 +203,7 @@ cdef inline f64v values_from_rows(const Rows* rows, const Evidence* evidence, co
                                   unsigned lanes) noexcept nogil:
     """The value of the answer in these lanes. The trapezoid rule would need many nodes where no x is under mu."""
     cdef const Question* question = &plan.question
-    cdef f64v shrinking = exponential(splat_f64(-question.u) / evidence.n), values = splat_f64(0)
+    cdef f64v shrinking = rough_exp(splat_f64(-question.u) / evidence.n), values = splat_f64(0)
     cdef f64v highest = splat_f64(question.mu) if question.is_test else evidence.mean * shrinking
     cdef unsigned all_above = lanes & at_least_f64(evidence.least, max_f64(highest, splat_f64(LEAST_MEAN)))
     if lanes & ~all_above:

@@ -1,6 +1,10 @@
 # Elementary functions in vector lanes. No operation is fused and none calls the C library, so every build
 # gives the same bits.
-from common.simd cimport ALL_LANES, at_least_f64, f64v, max_f64, splat_f64, u64v, where_less
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN
+
+from common.simd cimport (ALL_LANES, abs_f64, at_least_f64, f64v, max_f64, min_f64, splat_f64, u64v, where_equal,
+                          where_less)
 from common.status cimport NOT_FINITE, OK
 
 
@@ -54,10 +58,20 @@ cdef inline f64v exp_less_one(f64v z, f64v* exponential) noexcept nogil:
 
 
 cdef inline f64v exponential(f64v z) noexcept nogil:
-    """e^z for any z up to 700. Near underflow it is the square of e^(z / 2), and below -800 it is 0."""
-    cdef f64v reach = splat_f64(-700), found
-    if at_least_f64(z, reach) == ALL_LANES:
+    """e^z for any z. Near overflow and underflow it is the square of e^(z / 2). NaN stays NaN."""
+    cdef f64v reach = splat_f64(700), size = abs_f64(z), found
+    if at_least_f64(reach, size) == ALL_LANES:
         exp_less_one(z, &found)
         return found
-    exp_less_one(where_less(z, reach, max_f64(z, splat_f64(-800)) * splat_f64(0.5), z), &found)
-    return found * where_less(z, reach, found, splat_f64(1))
+    exp_less_one(where_less(reach, size, max_f64(min_f64(z, splat_f64(800)), splat_f64(-800)) * 0.5, z), &found)
+    return found * where_less(reach, size, found, splat_f64(1))
+
+
+cdef inline f64v log_of_any(f64v x) noexcept nogil:
+    """NumPy's logarithm, at zero, infinity and NaN too. `logarithm` needs a normal number, so tiny ones are scaled."""
+    cdef f64v zero = splat_f64(0), tiny = splat_f64(1e-300), infinity = splat_f64(INFINITY), found = logarithm(x)
+    if at_least_f64(x, tiny) & at_least_f64(splat_f64(DBL_MAX), x) == ALL_LANES:
+        return found
+    found = where_less(x, tiny, logarithm(x * splat_f64(2.0 ** 100)) - splat_f64(69.31471805599453), found)
+    found = where_equal(x, zero, -infinity, where_less(x, infinity, found, x))
+    return where_less(x, zero, splat_f64(NAN), found)

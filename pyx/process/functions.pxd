@@ -2,13 +2,11 @@
 # Only exact functions of the C library are called, so every build gives the same bits.
 from libc.math cimport INFINITY, NAN, copysign, fabs, fmod, isfinite
 
-from common.lane_math cimport exp_less_one, log_one_plus, logarithm, small_integer
+from common.lane_math cimport exp_less_one, exponential, log_of_any, log_one_plus, small_integer
 from common.simd cimport (ALL_LANES, LANES64, abs_f64, at_least_f64, f64v, max_f64, min_f64, splat_f64, u64v,
                           where_equal, where_less)
 
 cdef enum:
-    SERIES_REACH = 700          # exp_less_one can form its power of two for arguments up to this size
-    EXP_SATURATES = 800         # beyond this size, exp is 0 or infinity
     EXPM1_SATURATES = 40        # beyond this size, the smaller of exp and 1 is lost in rounding
     ANGLE_REACH = 1000000       # up to here, the number of quarter turns times 33 bits of pi / 2 is exact
     SQUARINGS = 11              # whole exponents of this many bits give every power of two that a float holds
@@ -37,28 +35,12 @@ cdef inline f64v whole_below(f64v x) noexcept nogil:
     return where_less(x, nearest, nearest - splat_f64(1), nearest)
 
 
-cdef inline f64v exponential(f64v x) noexcept nogil:
-    """Near overflow and underflow it is the square of exp(x / 2)."""
-    cdef f64v reach = splat_f64(SERIES_REACH), size = abs_f64(x), found
-    cdef f64v half = copy_sign(min_f64(size, splat_f64(EXP_SATURATES)), x) * splat_f64(0.5)
-    exp_less_one(where_less(reach, size, half, x), &found)
-    return found * where_less(reach, size, found, splat_f64(1))
-
-
 cdef inline f64v exponential_minus_one(f64v x) noexcept nogil:
     cdef f64v reach = splat_f64(EXPM1_SATURATES), unused
     cdef f64v found = exp_less_one(max_f64(-reach, min_f64(reach, x)), &unused)
     if at_least_f64(x, reach):
         found = where_less(x, reach, found, exponential(x))
     return copy_sign(found, x)
-
-
-cdef inline f64v natural_log(f64v x) noexcept nogil:
-    """`logarithm` needs a normal number, so tiny ones are scaled by 2^100 first."""
-    cdef f64v tiny = splat_f64(1e-300), found = logarithm(where_less(x, tiny, x * splat_f64(2.0 ** 100), x))
-    found = where_less(x, tiny, found - splat_f64(69.31471805599453), found)
-    found = where_equal(x, splat_f64(0), splat_f64(-INFINITY), where_less(x, splat_f64(INFINITY), found, x))
-    return where_less(x, splat_f64(0), splat_f64(NAN), found)
 
 
 cdef inline f64v natural_log_one_plus(f64v x) noexcept nogil:
@@ -82,7 +64,7 @@ cdef inline f64v power_by_squaring(f64v x, f64v y) noexcept nogil:
 
 cdef inline f64v power(f64v x, f64v y) noexcept nogil:
     cdef f64v one = splat_f64(1), size = abs_f64(x), whole = nearest_whole(y), half = y * splat_f64(0.5)
-    cdef f64v found = exponential(y * natural_log(size))
+    cdef f64v found = exponential(y * log_of_any(size))
     cdef f64v squares = where_equal(y, whole, where_less(abs_f64(y), splat_f64(1 << SQUARINGS), one, -one), -one)
     if at_least_f64(squares, one):
         found = where_equal(squares, one, power_by_squaring(size, y), found)

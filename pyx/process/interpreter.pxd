@@ -2,6 +2,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
+from common.lane_math cimport exponential, log_of_any
 from common.samplers cimport (QUANTILE_SAMPLER, Sampler, cell_offsets, cell_places, clipped, cubics, mend_split_cells,
                               next_draws, tail_shares)
 from common.simd cimport ALL_LANES, LANES64, at_least_f64, f64v, max_f64, min_f64, splat_f64, u64v, where_less
@@ -9,8 +10,8 @@ from common.streams cimport Streams, next_words
 from process.api cimport MOST_VECTORS, Fault, Instruction, Lookup, Program, is_cheap
 from process.block cimport Block, first_failure, live_vectors, vectors_of
 from process.cheap cimport NARROW, WIDE, run_cheap, tile_vectors
-from process.functions cimport (all_whole_from, copy_sign, exponential, exponential_minus_one, natural_log,
-                                natural_log_one_plus, nearest_whole, power, remainder, sine, whole_below)
+from process.functions cimport (all_whole_from, copy_sign, exponential_minus_one, natural_log_one_plus, nearest_whole,
+                                power, remainder, sine, whole_below)
 from process.variates cimport draw_counts, draw_gammas
 from suprema._kernels.process cimport BAD_ARRAY_INDEX, BAD_INDEX, BAD_PARAMETER, NAN_STATE, Operation
 
@@ -99,7 +100,7 @@ cdef inline void apply_function(int operation, const f64v* a, const f64v* b, Py_
             out[v] = exponential_minus_one(a[v])
     elif operation == Operation.LOG:
         for v in range(n):
-            out[v] = natural_log(a[v])
+            out[v] = log_of_any(a[v])
     elif operation == Operation.LOG1P:
         for v in range(n):
             out[v] = natural_log_one_plus(a[v])

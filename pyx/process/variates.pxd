@@ -6,13 +6,13 @@
 from libc.math cimport NAN
 from libc.stdint cimport uint64_t
 
-from common.lane_math cimport exp_less_one, log_one_plus, logarithm
+from common.lane_math cimport exp_less_one, exponential, log_one_plus, logarithm
 from common.samplers cimport Sampler, draws_from_words, tail_shares
 from common.simd cimport (ALL_LANES, LANES64, abs_f64, at_least_f64, f64v, lowest_bit, max_f64, min_f64, splat_f64,
                           sqrt_f64, u64v, where_less)
 from common.streams cimport Streams, next_words, split_mix
 from process.api cimport BLOCK, MOST_VECTORS
-from process.functions cimport exponential, whole_below
+from process.functions cimport whole_below
 
 cdef enum:
     INVERTED_BELOW = 30     # the mean of a count; from here on, four terms of Stirling's series are enough

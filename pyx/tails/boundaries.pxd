@@ -3,9 +3,10 @@
 # v is the accumulated variance, and u is ln(1 / alpha). No boundary falls as v grows, which the simulator relies on.
 from libc.math cimport INFINITY, M_PI, erfc, exp, fabs, log, sqrt
 
+from common.lane_math cimport log_of_any
 from common.simd cimport f64v, max_f64, splat_f64, sqrt_f64
 from common.special cimport log1p_gap, log_growth, stirling_error
-from tails.functions cimport hypotenuse, log_growths, log_of_any
+from tails.functions cimport hypotenuse, log_growths
 
 
 cdef enum:

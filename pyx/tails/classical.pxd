@@ -4,9 +4,10 @@
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 
+from common.lane_math cimport log_of_any
 from common.simd cimport at_least_f64, f64v, max_f64, min_f64, splat_f64, sqrt_f64, where_equal, where_less
 from common.special cimport phi
-from tails.functions cimport hypotenuse, log_growths, log_of_any
+from tails.functions cimport hypotenuse, log_growths
 
 
 cdef enum:

@@ -1,19 +1,8 @@
 # What the closed forms are made of, in lanes, and without overflow or underflow on the way.
 #
 # A rare case is worked out only if some lane needs it, and is then kept for those lanes alone.
-from libc.math cimport INFINITY
-
-from common.lane_math cimport log_one_plus, logarithm
+from common.lane_math cimport log_of_any, log_one_plus
 from common.simd cimport at_least_f64, f64v, max_f64, min_f64, splat_f64, sqrt_f64, where_less
-
-
-cdef inline f64v log_of_any(f64v x) noexcept nogil:
-    """Of any x from 0 to infinity. `logarithm` needs a normal number, so tiny ones are scaled by 2^100 first."""
-    cdef f64v tiny = splat_f64(1e-300), infinity = splat_f64(INFINITY), found = logarithm(x)
-    if at_least_f64(tiny, x) | at_least_f64(x, infinity):
-        found = where_less(x, tiny, logarithm(x * splat_f64(2.0 ** 100)) - splat_f64(69.31471805599453), found)
-        found = where_less(splat_f64(0), x, where_less(x, infinity, found, x), -infinity)
-    return found
 
 
 cdef inline f64v log_growths(f64v a, f64v b, f64v c, f64v ratio) noexcept nogil:

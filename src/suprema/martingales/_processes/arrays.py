@@ -151,7 +151,7 @@ class TracedArray(StandIn):
         return self._view(self.cells[(*[slice(None)] * len(self.choices), *parts, *ellipsis)])
 
     def __getitem__(self, key: Value) -> Value:
-        if isinstance(key, StandIn) and key.dtype == BOOL:
+        if isinstance(key, Traced | TracedArray) and key.dtype == BOOL:
             raise TypeError(MASK_CURE)
         if isinstance(key, TracedArray):
             check_size(key.size * self.size)
@@ -162,14 +162,14 @@ class TracedArray(StandIn):
         return unwrapped(TracedArray(self.graph, np.asarray(self.read()[parts]), self.dtype))
 
     def __setitem__(self, key: Value, value: Value) -> None:
-        if isinstance(key, StandIn) and key.dtype == BOOL:
+        if isinstance(key, Traced | TracedArray) and key.dtype == BOOL:
             if key.shape != self.shape[: key.ndim] or as_array(self.graph, value).ndim > self.ndim - key.ndim:
                 raise TypeError(MASK_CURE)
             mask = as_array(self.graph, key).reshape(key.shape + (1,) * (self.ndim - key.ndim))
             self.write(np.where(mask, value, self))
         elif isinstance(key, TracedArray):
             check_size(key.size * self.size)
-            rows = np.broadcast_to(as_array(self.graph, value).copy(), key.shape + self.shape[1:])
+            rows: Value = np.broadcast_to(as_array(self.graph, value).copy(), key.shape + self.shape[1:])
             for index, row in zip(key.flatten(), rows.reshape(key.size, *self.shape[1:]), strict=True):
                 self[index] = row
         else:

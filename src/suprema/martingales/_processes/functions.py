@@ -22,7 +22,6 @@ from .values import (
     INTEGER,
     NAMED_UFUNCS,
     SCIPY_UFUNCS,
-    StandIn,
     Traced,
     Value,
     clip,
@@ -82,7 +81,7 @@ def _check_arguments(name: str, count: int, *keywords: str) -> None:
 def call_ufunc(graph: Graph, ufunc: np.ufunc, method: str, inputs: Sequence[Value], options: dict[str, Any]) -> Value:
     if method in ("reduce", "accumulate") and options.keys() <= {"axis"}:
         along = _reduce if method == "reduce" else _accumulate
-        return along(ufunc, graph, *inputs, options.get("axis", 0))
+        return along(ufunc, graph, inputs[0], options.get("axis", 0))
     if method not in ("__call__", "outer"):
         raise unsupported(ufunc, method)
     (out,) = options.pop("out", [None])
@@ -106,7 +105,7 @@ def call_ufunc(graph: Graph, ufunc: np.ufunc, method: str, inputs: Sequence[Valu
 # Along axes.
 
 
-def _with_axes(graph: Graph, a: Value) -> TracedArray:
+def _with_axes(graph: Graph, a: Value) -> Value:
     if isinstance(a, Traced):
         raise TypeError(
             "this value is one number on each path, and a step sees one path at a time, so there is nothing to sum, "
@@ -301,7 +300,7 @@ def _select(graph: Graph, condlist: Sequence[Value], choicelist: Sequence[Value]
 
 def _take(graph: Graph, a: Value, indices: Value, axis: int | None = None, *, mode: str = "raise") -> Value:
     """Unlike NumPy's, it takes whole floats as indices, since variables hold those."""
-    source = as_array(graph, a) if graph_of(a) else checks.reals("the array of np.take", a, finite=False)
+    source: Value = as_array(graph, a) if graph_of(a) else checks.reals("the array of np.take", a, finite=False)
     if source.ndim == 0 or source.size == 0:
         raise ValueError(f"np.take needs an array with entries in a step, not one of shape {source.shape}")
     axis, source = (0, source.ravel()) if axis is None else (range(source.ndim)[axis], source)
@@ -318,7 +317,7 @@ def _take(graph: Graph, a: Value, indices: Value, axis: int | None = None, *, mo
     return unwrapped(taken) if axis == 0 else _in_place_of(taken, index.ndim, axis)
 
 
-def _in_place_of(taken: TracedArray, n_axes: int, axis: int) -> Value:
+def _in_place_of(taken: Value, n_axes: int, axis: int) -> Value:
     """With its first `n_axes` moved to `axis`."""
     moved = np.moveaxis(taken, range(n_axes), range(axis, axis + n_axes))
     moved.row = taken.row
@@ -326,7 +325,7 @@ def _in_place_of(taken: TracedArray, n_axes: int, axis: int) -> Value:
 
 
 def _rows_of_constants(graph: Graph, rows: Value, index: TracedArray) -> TracedArray:
-    positions = index
+    positions: Value = index
     if rows.ndim > 1:
         for each in index.entries():
             graph.check(take_check(len(rows)), each.place)

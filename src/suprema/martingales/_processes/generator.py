@@ -45,7 +45,7 @@ TOTAL = Range("1", 1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE)
 
 
 class Source(Protocol):
-    def __call__(self, operation: Operation, law: Sampler, shape: Shape, *parameters: Value) -> Value:
+    def __call__(self, operation: Operation, law: Sampler, shape: Shape, /, *parameters: Value) -> Value:
         """Draws of that shape, as floats. Each takes one word of the path's stream, in C order."""
 
 

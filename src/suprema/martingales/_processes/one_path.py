@@ -84,7 +84,7 @@ def run_path(step: Step, start: StartLike, max_steps: int, *, rng: Seed = None, 
     max_steps, path, starts = checks.count("max_steps", max_steps), checks.count("path", path, 0), Starts.read(start)
     check_is_function(step, "step")
     source = partial(_draws, stream(checks.draw_seed(rng), path))
-    values = starts.of_path(path)
+    values: dict[str, Value] = starts.of_path(path)
     with take_for_steps(), np.errstate(all="ignore"):  # np.where computes both of its choices, also in the kernel
         for number in range(1, max_steps + 1):
             values = {each.name: np.array(values[each.name], each.dtype)[()] for each in starts.variables}

@@ -334,7 +334,7 @@ def _hypot(a: Traced, b: Traced) -> Traced:
 
 
 def look_up(array: Floats, index: Traced) -> Traced:
-    return Traced(index.graph, *index.graph.take(array, [index.place]))
+    return Traced(index.graph, index.graph.take(array, [index.place])[0])
 
 
 @cache
