@@ -2,6 +2,7 @@
 #
 # They search for several columns at once, one in each lane of a vector. A set of lanes is an `unsigned` with a bit for
 # each. A lane's result is recorded only while it is in the set `searching`, so its neighbours cannot change it.
+from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, exp, fabs
 
 from common.lane_math cimport exp_less_one
@@ -63,7 +64,8 @@ cdef inline double result_of(const Question* question, Answer answer) noexcept n
     if question.is_test:
         return min(1.0, exp(-answer.value))
     cdef View view = question.view
-    cdef double limit = view.end + answer.value / view.scale
+    # A subnormal value has too few digits for its rounding to be covered.
+    cdef double limit = view.end + (answer.value if answer.value >= DBL_MIN else 0) / view.scale
     cdef double margin = OUTWARD * max(fabs(view.end), fabs(limit)) + 5e-324
     return max(view.end, limit - margin) if view.scale > 0 else min(view.end, limit + margin)
 

@@ -64,8 +64,8 @@ def test_limit_and_pvalue_are_those_of_the_theorem(counts, side, n_sides):
     pvalue = by_the_theorem(np.array(counts), 0.3, n_sides)
     exact = brentq(lambda r: pvalue(r) - 0.3, -0.5, found.estimate[0], xtol=1e-9)
     assert 0 <= exact - found.lower[0] <= 0.007 * (found.estimate[0] - exact)
-    # A p-value P must exceed that for the range at P. It is near the least such number.
-    assert 0.9 <= by_the_theorem(np.array(counts), found.pvalues[0], n_sides)(0) / found.pvalues[0] <= 1
+    # A p-value P must exceed that for the range at P. It is near the least such number, or uses the range at 0.05.
+    assert 0.9 <= by_the_theorem(np.array(counts), min(found.pvalues[0], 0.05), n_sides)(0) / found.pvalues[0] <= 1
 
 
 def test_every_piece_is_searched(monkeypatch):
@@ -101,6 +101,12 @@ def test_interval_and_pvalue_agree(rng, side):
         for alpha in 0.3, *(min(0.5, paired(counts, side=side).pvalues[0] * step) for step in (0.9999, 1.0001)):
             found = paired(counts, alpha=alpha, side=side)
             assert (found.pvalues[0] <= alpha) == (found.lower[0] > 0 or found.upper[0] < 0)
+
+
+def test_a_clear_lead_on_few_positives_gets_a_small_pvalue():
+    found = paired([0, 990, 0, 0, 0, 0, 0, 10])
+    assert found.pvalues[0] < 1e-10
+    assert found.lower[0] == pytest.approx(0.592, abs=2e-3)
 
 
 def test_swapping_the_models_negates_the_interval():

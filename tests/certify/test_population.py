@@ -62,6 +62,11 @@ def test_a_huge_population_gives_clopper_and_pearsons_limits():
     assert_allclose([found.lower, found.upper], [binomial.lower, binomial.upper], rtol=1e-5)
 
 
+def test_a_column_with_no_entries_gets_the_whole_support():
+    found = sp.mean_interval([np.nan] * 3, population_size=4, support=(0, 5), nan_policy="worst-case")
+    assert (found.lower, found.upper) == (0, 5)
+
+
 def test_columns_share_alpha_and_gaps_follow_the_policy():
     x = np.repeat([[1, 1], [np.nan, 1], [0, 0]], [30, 10, 160], axis=0)
     options = {"support": "binary", "population_size": 400, "alpha": 0.1}

@@ -46,6 +46,14 @@ def test_a_dict_and_labels_give_one_result(arms, relative):
     assert repr(expected).startswith("Lifts over sample a" if relative else "Differences from sample a")
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64])
+def test_small_integer_labels_are_in_the_order_in_which_they_appear(rng, dtype):
+    x, by = rng.random(60), rng.choice([7, 0, 3], 60).astype(dtype)
+    found, expected = sp.mean_interval(x, by=by), sp.mean_interval(x, by=by.tolist())
+    assert found.names == expected.names == tuple(dict.fromkeys(by.tolist()))
+    assert_array_equal(figures(found), figures(expected))
+
+
 def test_the_support_only_rescales(arms):
     found = sp.compare_samples({name: 7 * x - 3 for name, x in arms.items()}, "a", support=(-3, 4))
     assert_allclose(figures(found), figures(sp.compare_samples(arms, "a")) * [[7], [7], [7], [1]], rtol=1e-6)
@@ -83,6 +91,22 @@ def test_the_limit_reaches_zero_where_alpha_is_the_pvalue(rng, n):
     assert pvalue < 0.2
     found = sp.compare_samples(arms, "a", alpha=pvalue)
     assert abs(found.lower[1]) < 0.01 * found.mean[1]
+
+
+@pytest.mark.parametrize(("ones", "sizes"), [((25, 2), (50, 50)), ((20, 0), (50, 50)), ((5, 0), (5, 300))])
+def test_samples_whose_boxes_are_far_apart_get_a_small_pvalue(ones, sizes):
+    arms = {name: np.arange(n) < k for name, k, n in zip("ab", ones, sizes, strict=True)}
+    found = sp.compare_samples(arms, "b")
+    assert found.pvalues[0] < 1e-4 and found.lower[0] > 0.2
+    assert sp.compare_samples(arms, "b", alpha=found.pvalues[0] * 2).lower[0] > 0
+
+
+def test_worst_case_strata_spend_alpha_alike_with_no_gaps():
+    options = {"x": np.arange(40) % 20 < 12, "strata": np.arange(40) // 20}
+    found = sp.mean_interval(**options, nan_policy="worst-case")
+    assert (
+        found.lower == sp.mean_interval(**options, side="lower", alpha=0.025).lower < sp.mean_interval(**options).lower
+    )
 
 
 def test_a_baseline_of_zeros_has_no_upper_limit_on_the_lift():

@@ -113,6 +113,10 @@ def test_one_row_or_two(x, alpha):
     assert_safe_and_within(np.array(x), lower(x, -math.log(alpha)), -math.log(alpha), LOSS)
 
 
+def test_a_limit_that_is_subnormal_in_units_of_the_support_is_not_rounded_up():
+    assert bound(np.array([500.0]), high=1e289).limits(37 * math.log(10), "lower")[0][0] <= 5e-35
+
+
 COLUMNS = st.lists(st.floats(0, 1) | st.sampled_from([0, 0.5, 1]), min_size=1, max_size=90)
 
 

@@ -43,7 +43,8 @@ def random_step(seed):
 
         def index(size):
             k = choose.randrange(-size, size)
-            return choose.choice([k, s.rng.integers(-size, size), (s.step + k) % size, s.v.argmax() % size])
+            drawn = s.rng.integers(-size, size)
+            return choose.choice([k, drawn, np.where(s.x > 0, k, drawn), (s.step + k) % size, s.v.argmax() % size])
 
         def key(array):
             parts = [
@@ -175,6 +176,7 @@ EXPRESSIONS = {
     "a table with modes": lambda m, v, x, k: np.take(TABLE, 5 * k, 0, mode="wrap") + np.take(TABLE, k * 9, mode="clip"),
     "taking from the state": lambda m, v, x, k: np.take(m, np.floor(v) % 4, axis=1) + np.take([x, 1, 2], k),
     "constant indices": lambda m, v, x, k: m[[0, 2], 1:][:, [True, False, True]] + m[1, [3, 3]],
+    "rolling by an index": lambda m, v, x, k: v[(np.arange(len(v)) - k) % len(v)],
     "traced indices": lambda m, v, x, k: m[(v > 0).astype(int)],
     "writing by constant indices": lambda m, v, x, k: written(m, ([0, 2], [1, 1]), [x, 3]),
     "writing by traced indices": lambda m, v, x, k: written(v, (v > 0).astype(int), m[0]),
@@ -204,6 +206,14 @@ def test_functions_give_numpys_values_shapes_and_types(name, rng):
     expected = [run_path(step, start, 1, path=path)["out"] for path in range(20)]
     assert len(seen) == 1
     assert_allclose(found, expected, 1e-12, 1e-13)
+
+
+def test_an_index_from_np_where_picks_a_view():
+    def step(s):
+        s.m[np.where(s.step > 1, 1, 0)][0] += s.m.sum()
+
+    assert run_path(step, {"m": Array(np.eye(2))}, 2)["m"].tolist() == [[3, 0], [4, 1]]
+    assert_like_run_path(step, {"m": Array(np.eye(2))}, 2, 1)
 
 
 def test_variables_never_share_entries_but_views_do():
@@ -293,16 +303,15 @@ def test_splitting_follows_an_array():
     def step(s):
         s.heads += s.rng.random(3) < 0.3
 
-    truth = stats.binom.sf(49, 75, 0.3)
-    start = {"heads": Array(np.zeros(3)), "unused": Array([[True]])}
-
     def score(s):
-        short = 50 - s.heads.sum()
-        return np.where(short <= 0, 0, -short / (26 - s.step))
+        short = 40 - s.heads.sum()
+        return np.where(short <= 0, 0, np.minimum((0.9 * (25 - s.step) - short) / np.sqrt(26 - s.step), -0.1))
 
+    truth, start = stats.binom.sf(39, 75, 0.3), {"heads": Array(np.zeros(3)), "unused": Array([[True]])}
     found = sp.hitting_probability(
-        step, start, 25, score, 0, n_paths=30_000, method="splitting", interval="student", rng=0
+        step, start, 25, score, 0, n_paths=10**5, method="splitting", interval="student", rng=0
     )
+    assert len(found.levels) > 3
     assert abs(found.estimate - truth) < 4 * found.stderr < 0.5 * truth
 
 
@@ -333,6 +342,9 @@ def added_to_a_constant(s):
         (lambda s: special.softmax(s.v).any(), TypeError, "SciPy"),
         (lambda s: s.x[0] > 0, TypeError, r"Array\(values\)"),
         (lambda s: np.linalg.inv(np.diag(s.v)).any(), TypeError, "Sherman-Morrison"),
+        (lambda s: np.roll(s.v, s.step), TypeError, r"np.roll\(x, k\) is x"),
+        (lambda s: np.add.at(s.v, [0, 0], 1), TypeError, "Loop over the indices"),
+        (lambda s: int(s.x), TypeError, r"astype\(int\)"),
         (lambda s: s.v.argsort(), AttributeError, "no .argsort"),
         (lambda s: np.sum(s.v, where=True) > 0, TypeError, "fewer arguments"),
         (lambda s: s.v @ TABLE.T, ValueError, r"shapes \(3,\) and \(4, 3\)"),

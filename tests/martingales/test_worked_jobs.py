@@ -45,7 +45,7 @@ def test_ruin(page):
 
 
 def test_barrier_option(page):
-    assert_mean(page.payoff, 6.168637)
+    assert abs(page.option.estimate - 6.168637) < 3.5 * page.option.stderr
 
 
 def test_gjr_garch(page, rng):

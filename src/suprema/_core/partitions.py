@@ -90,6 +90,13 @@ def _pandas_can_compare(labels: Foreign) -> bool:
 
 
 def _of_numbers(labels: Foreign) -> Partition:
+    if labels.dtype.kind in "biu" and len(labels) and 0 <= labels.min() <= labels.max() < len(labels):
+        # Such labels can index a table, which is several times quicker than a sort.
+        keys, n = labels.astype(np.intp, copy=False), len(labels)
+        firsts = np.full(keys.max() + 1, n)
+        np.minimum.at(firsts, keys, np.arange(n))
+        order = np.argsort(firsts)
+        return Partition(np.argsort(order)[keys], tuple(labels[firsts[order[firsts[order] < n]]].tolist()))
     distinct, first_rows, codes = np.unique(labels, return_index=True, return_inverse=True)
     order = np.argsort(first_rows)
     return Partition(np.argsort(order)[codes], tuple(distinct[order].tolist()))

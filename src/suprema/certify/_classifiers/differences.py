@@ -9,10 +9,11 @@ import numpy as np
 from ..._core.parallel import Schedule
 from ..._core.sums import Gaffke
 from ..._core.table import Table, as_table
-from ..._core.types import Bools, Floats, Integers
+from ..._core.types import Bools, Floats, Indices, Integers
 from .._means.bounds import bound_for
 from .._means.limits import Limits
 from .._means.sample import Sample
+from .._means.sum_of_means import least_pvalues
 from .._ratios import CACHED_ENTRIES, Ratios, lower_limits
 from .rates import rate_limits
 
@@ -44,7 +45,7 @@ def f1_differences(is_positive: Bools, sample: Sample, own: int) -> tuple[Limits
         if side != "lower":
             upper[j] = -pair.swapped().lower_limit(share.u, pair_u)
         if (side != "upper" and mean[j] > 0) or (side != "lower" and mean[j] < 0):
-            pvalues[j] = (pair if mean[j] > 0 else pair.swapped()).pvalue(sample.n_sides, math.exp(-pair_u))
+            pvalues[j] = (pair if mean[j] > 0 else pair.swapped()).pvalue(sample.n_sides)
     limits = Limits(mean, lower, upper)
     return limits if share.underflows else limits.agreeing_with(pvalues <= sample.n_sides * share.level, side), pvalues
 
@@ -65,7 +66,6 @@ N_PIECES = 32
 RANGE_SHARE = 0.01  # of alpha, for each end of each F1 score
 TEST_SHARE = 1 - 4 * RANGE_SHARE
 PIECE_ROUNDING = 4e-15  # widens each piece by more than rounding can move its ends or its numerators
-PVALUE_ROUNDS = 3  # more hardly lower it
 
 
 @dataclass(frozen=True)
@@ -108,14 +108,14 @@ class Pair:
             limit = float(lower_limits(pieces.take(which), u, self.schedule, least, at_most=limit).min())
         return limit
 
-    def pvalue(self, n_sides: int, alpha: float) -> float:
-        """For a model that is ahead. It is valid whichever alpha the range is for, if it is no less than that alpha."""
-        best = 1.0
-        for _ in range(PVALUE_ROUNDS):
-            alpha = min(max(alpha, sys.float_info.min), 1)
-            found = n_sides * self._largest_pvalue(self._numerators(-math.log(alpha))) / TEST_SHARE
-            best, alpha = min(best, max(alpha, found)), found
-        return best
+    def pvalue(self, n_sides: int) -> float:
+        """For a model that is ahead."""
+
+        def log_pvalue(_: Indices, pair_u: float) -> Floats:
+            found = n_sides * self._largest_pvalue(self._numerators(pair_u)) / TEST_SHARE
+            return np.log([max(found, sys.float_info.min)])
+
+        return float(least_pvalues(log_pvalue, 1)[0])
 
     def _largest_pvalue(self, numerators: Floats) -> float:
         """Over the pieces, for a difference of 0. Only rows on which the models differ matter."""

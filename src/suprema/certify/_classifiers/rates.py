@@ -62,7 +62,7 @@ def macro_limits(
     else:  # given the labels, or for precision the predictions, the classes are strata
         classes = truth if metric == "recall" else predicted
         codes = (np.cumsum(counts > 0) - 1)[classes[classes < n_classes]]
-        strata = Strata(Partition(codes, tuple(range(n_seen))))
+        strata = Strata(Partition(codes, tuple(range(n_seen)))) if n_seen > 1 else None
         sample = Sample(as_table(right[classes < n_classes]), alpha, side, (0, 1), schedule, strata=strata)
         ((mean,), (lower,), (upper,)) = bound_for(sample).limits(sample.union_level())
     seen = n_seen / n_classes  # the other classes' metrics could be anything

@@ -253,6 +253,9 @@ class SlabBound(Bound):
         self.complete = bool(sums.n.min() == sample.table.shape[0])
         self.fills = sample.nan_policy == "worst-case" and not (self.complete and sample.missing_shares is None)
         self.omits = not self.complete and not self.fills
+        # Filled gaps give each side a table of its own. The two sides of a sum of means share a box, so for strata the
+        # choice must not depend on whether there are gaps, which may depend on the values.
+        self.sides_apart = self.fills or (sample.nan_policy == "worst-case" and sample.strata is not None)
         if self.omits and groups is not None and not groups.equal:
             raise ValueError(
                 'nan_policy="omit" would reweigh groups of unequal sizes, differently for each column; drop the rows '
@@ -295,7 +298,7 @@ class SlabBound(Bound):
         return np.fmax(self._limits_on("upper", share)[1], self.mean)
 
     def _limits_on(self, side: Side, share: Share) -> tuple[Floats, Floats]:
-        if self.fills and side == "two-sided":  # each side has a table of its own
+        if self.sides_apart and side == "two-sided":
             return self._limits_on("lower", share)[0], self._limits_on("upper", share)[1]
         parts = [part.limits(share) for part in self._parts(side, self.sample.baseline)]
         return np.concatenate([part.lower for part in parts]), np.concatenate([part.upper for part in parts])
@@ -307,7 +310,7 @@ class SlabBound(Bound):
         return self._pvalues(self.sample.side, self.sample.against(column).baseline)
 
     def _pvalues(self, side: Side, baseline: Baseline) -> Floats:
-        if self.fills and side == "two-sided":
+        if self.sides_apart and side == "two-sided":
             return 2 * np.minimum(self._pvalues("lower", baseline), self._pvalues("upper", baseline))
         return np.concatenate([part.pvalues() for part in self._parts(side, baseline)])
 

@@ -34,7 +34,8 @@ def population_limits(sample: Sample, size: int) -> tuple[Limits, Moments]:
         np.array([fewest(round(seen), n, size, u) if wanted else 0 for seen, n in zip(counts, drawn, strict=True)])
         for counts, wanted in ((sums.x, sample.side != "upper"), (sums.y, sample.side != "lower"))
     )
-    return Limits(sums.mean, sums.low + ones / size, sums.low + (size - zeros) / size), sums
+    width = sums.high - sums.low  # which is 1, unless no column has entries
+    return Limits(sums.mean, sums.low + width * ones / size, sums.low + width * (size - zeros) / size), sums
 
 
 def fewest_ones(seen: int, n: int, size: int, u: float) -> int:

@@ -28,10 +28,6 @@ BOX_SHARE, BALL_SHARE, TEST_SHARE = 0.04, 0.01, 0.95  # of alpha
 SECONDS_PER_VALUE, SECONDS_PER_SAMPLE = 2e-9, 5e-7
 MOST_ROWS_REREAD = 256  # a longer sample gets its box from its power sums alone, since a loose box then costs little
 
-# A p-value needs a box at about its own level. Levels are the rungs of a ladder, so that columns can share a box.
-FIRST_U, GREATEST_U, RUNG_RATIO = -math.log(0.05), -math.log(sys.float_info.min), 1.03
-MOST_BOXES = 6
-
 
 class Samples(NamedTuple):
     """For each of some columns, k independent samples in [0, 1]. `gaffke` has a column for each sample of each."""
@@ -179,24 +175,12 @@ class SumOfMeans:
         return Limits(np.clip(mean, low, high), lower, upper).minus(self.constant)
 
     def pvalues(self) -> Floats:
-        """Of "it is `constant`". The side "lower" tests for averages above that, and "upper" for those below.
+        """Of "it is `constant`". The side "lower" tests for averages above that, and "upper" for those below."""
 
-        The greater of a box's level and the p-value within that box is valid, however the level was chosen. So each
-        column moves to the rung just below its last p-value, until that is nearly where it stands.
-        """
-        m = len(self.parts[0].cells)
-        best, rungs, moving = np.zeros(m), np.zeros(m), np.arange(m)
-        for _ in range(MOST_BOXES):
-            found = np.empty(m)
-            for rung in np.unique(rungs[moving]).tolist():
-                columns, u = moving[rungs[moving] == rung], FIRST_U * RUNG_RATIO**rung
-                found[columns] = self._log_pvalues(Region([part.take(columns) for part in self.parts], u))
-                best[columns] = np.minimum(best[columns], np.maximum(found[columns], -u))
-            moving = moving[found[moving] < -FIRST_U]
-            wanted = np.ceil(np.log(np.minimum(-found[moving], GREATEST_U) / FIRST_U) / math.log(RUNG_RATIO))
-            settled, rungs[moving] = (wanted == rungs[moving]) | (wanted == rungs[moving] - 1), wanted
-            moving = moving[~settled]
-        return np.exp(best)
+        def log_pvalues(columns: Indices, u: float) -> Floats:
+            return self._log_pvalues(Region([part.take(columns) for part in self.parts], u))
+
+        return least_pvalues(log_pvalues, len(self.parts[0].cells))
 
     def _log_pvalues(self, region: Region) -> Floats:
         found = np.zeros(len(region.cells))
@@ -206,6 +190,42 @@ class SumOfMeans:
                 thetas, logits = np.full(len(found), float(theta)), np.full(len(found), np.nan)
                 found = np.minimum(found, region.log_pvalues(sign * self.weights, thetas, logits))
         return found + self._log_sides
+
+
+# The search for a p-value. It needs a region at about its own level exp(-u). Levels are the rungs of a ladder, so that
+# columns can share a region. The first is just under 0.05, and the last is the least float.
+
+FIRST_U, GREATEST_U, RUNG_RATIO = -math.log(0.05) + 1e-12, -math.log(sys.float_info.min), 1.03
+GUIDED_STEPS, MOST_REGIONS = 3, 11  # the other steps are enough to bisect the whole ladder
+
+
+def _rung_beyond(u: Floats) -> Floats:
+    rungs: Floats = np.ceil(np.log(np.clip(u, FIRST_U, GREATEST_U) / FIRST_U) / math.log(RUNG_RATIO))
+    return rungs
+
+
+def least_pvalues(log_pvalues: Callable[[Indices, float], Floats], m: int) -> Floats:
+    """For m columns, whose `log_pvalues(columns, u)` hold unless a region fails, as it may with probability exp(-u).
+
+    The greater of the two probabilities is a p-value, however u was chosen. As u rises the region grows, and so does
+    the p-value within it: the best u is where they meet. A column tries the rung just beyond its last p-value. That
+    can overshoot for ever, so it keeps a bracket, and bisects that when it must.
+    """
+    best, rungs, moving = np.zeros(m), np.zeros(m), np.arange(m)
+    low, high = np.zeros(m), _rung_beyond(np.full(m, GREATEST_U)) + 1
+    for step in range(MOST_REGIONS):
+        evidence, u = np.zeros(m), FIRST_U * RUNG_RATIO**rungs
+        for rung in np.unique(rungs[moving]):
+            columns = moving[rungs[moving] == rung]
+            evidence[columns] = -log_pvalues(columns, float(u[columns[0]]))
+        best, wanted, holds = np.maximum(best, np.minimum(evidence, u)), _rung_beyond(evidence), evidence > u
+        low = np.where(holds, rungs, np.maximum(low, wanted - 1))
+        high = np.where(holds, np.minimum(high, wanted + 1), rungs)
+        moving = moving[high[moving] - low[moving] > 1]
+        if not len(moving):
+            break
+        rungs = np.where((step < GUIDED_STEPS) & (low < wanted) & (wanted < high), wanted, (low + high) // 2)
+    return np.exp(-best)
 
 
 # The search for a limit.

@@ -34,12 +34,14 @@ from .values import (
 # How to write some of the things that are refused.
 CURES = {
     "argsort": "np.sort and np.argmax are supported",
+    "at": "Loop over the indices, as in: for i in indices: x[i] += 1",
+    "bincount": "Write (x[:, None] == np.arange(k)).sum(axis=0)",
     "delete": "Shapes are fixed, so mark an entry as gone in an array of True and False",
     "erf": "erf(x) is 2 * scipy.special.ndtr(x * np.sqrt(2)) - 1",
     "erfc": "erfc(x) is 2 * scipy.special.ndtr(-x * np.sqrt(2))",
     "exp2": "Write 2.0**x",
     "flatnonzero": "Shapes are fixed; np.argmax gives the first True",
-    "inv": "Keep the inverse in the state, and update it by the Sherman-Morrison formula",
+    "inv": "Write out a small inverse, or keep it in the state and take one observation at a time (Sherman-Morrison)",
     "logit": "Write np.log(p / (1 - p))",
     "median": "Take the middle of np.sort(x)",
     "nonzero": "Shapes are fixed; np.argmax gives the first True",
@@ -51,7 +53,7 @@ CURES = {
 def unsupported(function: Callable[..., object], method: str = "__call__") -> TypeError:
     name = function.__name__
     owner = "np." if getattr(np, name, None) is function else "the function "
-    cure = CURES.get(library_name(function) or "") or (
+    cure = CURES.get(method if method == "at" else library_name(function) or "") or (
         "Build it from arithmetic, comparisons and these functions, or tabulate it for np.take. From NumPy: "
         f"{', '.join(sorted({*NAMED_UFUNCS, *FUNCTIONS, 'take'}))}. From scipy.special: {', '.join(SCIPY_UFUNCS)}"
     )
@@ -251,6 +253,11 @@ def _moving(function: Callable[..., Any]) -> Callable[..., Value]:
     """NumPy does to the nodes what it would do to the entries."""
 
     def moved(graph: Graph, a: Value, *arguments: object, **options: object) -> Value:
+        if graph_of([*arguments, *options.values()]):
+            raise TypeError(
+                f"np.{function.__name__} needs constants after its array in a step. To move entries by a traced "
+                "amount, index them: np.roll(x, k) is x[(np.arange(len(x)) - k) % len(x)]"
+            )
         result = as_array(graph, a).rearranged(lambda cells: function(cells, *arguments, **options))
         check_size(result.size)
         return result

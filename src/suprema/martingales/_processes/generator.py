@@ -291,7 +291,8 @@ class StepGenerator:
         methods = ", ".join(sorted(method for method in vars(StepGenerator) if not method.startswith("_")))
         raise AttributeError(
             f"s.rng has no {name}. A law with fixed parameters can come from SciPy, as in "
-            f"s.draw(scipy.stats.geom(0.2)); for a permutation, use choice with replace=False. It has {methods}"
+            f"s.draw(scipy.stats.geom(0.2)); geometric(p) is negative_binomial(1, p) + 1; and for a permutation, use "
+            f"choice with replace=False. It has {methods}"
         )
 
 

@@ -32,6 +32,11 @@ class Array:
     per_path : bool, default False
         Whether the first axis of `values` has a start for each path. By default all paths start alike.
 
+    Raises
+    ------
+    TypeError
+        If `per_path` is not True or False. The call that is given `values` checks them.
+
     Examples
     --------
     >>> import suprema as sp
@@ -43,6 +48,9 @@ class Array:
 
     values: ArrayLike
     per_path: bool = False
+
+    def __post_init__(self) -> None:
+        checks.flag("per_path", self.per_path)
 
 
 StartLike: TypeAlias = Mapping[str, ArrayLike | Array]
@@ -111,7 +119,7 @@ class Starts:
         if not given:
             raise ValueError('start must name at least one variable, as in {"x": 0}')
         arrays = {name: value for name, value in given.items() if isinstance(value, Array)}
-        shared = {name: array.values for name, array in arrays.items() if not checks.flag("per_path", array.per_path)}
+        shared = {name: array.values for name, array in arrays.items() if not array.per_path}
         # The labels of a shared array name its entries, not the paths.
         by_path = {name: arrays[name].values if name in arrays else given[name] for name in given if name not in shared}
         in_order = aligned(by_path, by_path, "the series in start") | _entries_aligned(shared)

@@ -110,7 +110,8 @@ class State:
 
 
 def check_is_function(function: object, role: str) -> None:
-    if not callable(function) or inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+    is_lazy = inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function)
+    if not callable(function) or is_lazy or inspect.isclass(function):
         raise TypeError(f"{role} must be a plain function of the state, not {function!r:.60}")
 
 

@@ -54,17 +54,18 @@ class StandIn(NDArrayOperatorsMixin):
     def __float__(self) -> NoReturn:
         raise TypeError(
             "a value in a step differs from path to path, so it is no Python number. Use NumPy's functions, not "
-            "math's; look entries up with np.take(array, index); and collect values with np.stack([a, b]) or in "
-            f"np.zeros_like(s.w), not in a constant array. {FIXED_LAWS}"
+            "math's, with x.astype(int) for int(x) and np.round for round. Look entries up with np.take(array, index), "
+            f"and collect values in np.zeros_like(s.w), not in a constant array. {FIXED_LAWS}"
         )
 
     __int__ = __index__ = __round__ = __floor__ = __ceil__ = __trunc__ = __float__
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise TypeError(
-            "a value in a step cannot go into np.array or into a function of SciPy's, and cannot index a constant "
-            "array. In place of np.array([a, b]) write np.stack([a, b]), and in place of table[i], "
-            f"np.take(table, i, axis=0). {FIXED_LAWS}"
+            "a value in a step cannot go into np.array, np.float64 or a function of SciPy's, and cannot index a "
+            "constant array. For np.array([a, b]) write np.stack([a, b]); for table[i], np.take(table, i, axis=0); for "
+            "table[i, j], np.take(table, i, axis=0)[j]; and for an array to write into, np.zeros_like(s.w) or "
+            f"np.zeros_like(s.x, shape=3). {FIXED_LAWS}"
         )
 
 
