@@ -3,7 +3,7 @@
 # Short columns go to `answer_from_tile`. For others, ask `answer_from_summaries` first. If an answer is not `tight`
 # and the rows can be read again, pass it on to `answer_from_sample`. Every answer is valid: a limit is always a mean at
 # which a bound on K was evaluated as at most the level, so safety never depends on a search.
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 
 from common.binomial cimport binomial_lower, log_binomial_tail
 from common.gaffke_closed_form cimport PowerSums, ask_closed_form
@@ -19,6 +19,16 @@ cdef enum:
     FEW_ROWS = 64           # up to here the rows are cheap, and the closed form seldom tight
 
 
+cdef inline bint is_nearly_one(const Evidence* evidence, int lane, double mu) noexcept nogil:
+    """Whether to give the p-value 1: the mean is at most mu, or every x is so near mu that K is over 0.99.
+
+    The trapezoid rule would take all its nodes to show that. With S the sum of E (x / mu - 1), K is the mean of
+    exp(-max(S, 0)). So -ln K is at most the mean of S, plus half of its standard deviation.
+    """
+    cdef double mean = each(&evidence.mean)[lane], n = each(&evidence.n)[lane], lead = mean / mu - 1
+    return mean <= mu or n * lead + (sqrt(each(&evidence.scatter)[lane]) * mean / mu + sqrt(n) * lead) / 2 < 0.01
+
+
 cdef inline Answer ask_plainly(const Evidence* evidence, int lane, const Question* question) noexcept nogil:
     """Tight in the cases that need no work: no rows, no x above 0, or a test whose outcome is plain."""
     cdef double top = each(&evidence.top)[lane]
@@ -26,7 +36,7 @@ cdef inline Answer ask_plainly(const Evidence* evidence, int lane, const Questio
         return final_answer(0)
     if question.is_test and (question.mu < 0 or (question.mu == 0 and top > 0)):
         return final_answer(INFINITY)
-    if top <= LEAST_MEAN or (question.is_test and each(&evidence.mean)[lane] <= question.mu):
+    if top <= LEAST_MEAN or (question.is_test and is_nearly_one(evidence, lane, question.mu)):
         return final_answer(0)
     return no_answer()
 

@@ -117,6 +117,18 @@ def test_a_limit_that_is_subnormal_in_units_of_the_support_is_not_rounded_up():
     assert bound(np.array([500.0]), high=1e289).limits(37 * math.log(10), "lower")[0][0] <= 5e-35
 
 
+@pytest.mark.parametrize("n", [1, 30, 300])
+def test_rows_near_the_null_get_a_pvalue_within_a_hundredth(rng, n):
+    found, exact = np.transpose(
+        [
+            (bound(x).pvalues(0.5, "lower")[0], reference.gaffke_pvalue(x, 0.5))
+            for x in 0.5 + np.geomspace(1e-9, 0.03, 40)[:, None] * abs(rng.normal(size=(40, n)) + 1) / n
+        ]
+    )
+    assert found[0] == 1 > exact[0]
+    assert ((exact <= found) & (found <= 1.011 * exact)).all()
+
+
 COLUMNS = st.lists(st.floats(0, 1) | st.sampled_from([0, 0.5, 1]), min_size=1, max_size=90)
 
 
