@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._core import checks
 from ..._core.formulas import binomial_upper
 from ..._core.parallel import Schedule
 from ..._core.partitions import Partition
@@ -57,7 +58,7 @@ def macro_limits(
     if n_seen == 0:
         return NOTHING_KNOWN[:, 0], False
     if metric == "f1":  # a row counts for two classes, so they are not independent
-        u = equally(alpha, (2 if side == "two-sided" else 1) * n_classes).u
+        u = equally(alpha, checks.n_sides(side) * n_classes).u
         mean, lower, upper = rate_limits(hits[counts > 0], counts[counts > 0], metric, u, side).mean(axis=1)
     else:  # given the labels, or for precision the predictions, the classes are strata
         classes = truth if metric == "recall" else predicted

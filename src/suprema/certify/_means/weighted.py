@@ -207,7 +207,7 @@ class StrataTallies:
     """
 
     def __init__(self, at_top: Bools, strata: Strata, width: float, schedule: Schedule):
-        order, self.sizes = np.argsort(strata.partition.codes), strata.partition.sizes[:, None]
+        order, self.sizes = strata.partition.rows_by_label(), strata.partition.sizes[:, None]
         self.at_top, self.codes = at_top[order], strata.partition.codes[order]
         self.width, self.schedule = width, schedule
         self.totals = self._counts(np.ones(len(order), np.bool_))
